@@ -1,0 +1,29 @@
+"""Fairness that holds when a model is updated, attacked or trained on poisoned labels."""
+
+from importlib import import_module
+from typing import Any
+
+# Names load on first use: scikit-learn and JAX each cost every job seconds to import.
+_HOMES = {
+    "InputError": "core.errors",
+    "audit_update": "update.audit",
+    "FairUpdateClassifier": "update.estimator",
+    "RobustFairClassifier": "robust.estimator",
+    "evaluate_robustness": "robust.estimator",
+    "MIFairClassifier": "poison.estimators",
+    "KDEFairClassifier": "poison.estimators",
+    "FRTrainClassifier": "poison.estimators",
+    "LabelRepairClassifier": "poison.estimators",
+    "load_model": "models.file",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'steadfair' has no attribute {name!r}")
+    return getattr(import_module(f"steadfair.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

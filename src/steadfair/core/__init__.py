@@ -1,0 +1,1 @@
+"""What every layer needs: errors, limits, config types, jobs and cached files."""

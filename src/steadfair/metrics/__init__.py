@@ -1,0 +1,1 @@
+"""Flips, gaps and their intervals."""

@@ -1,0 +1,1 @@
+"""The poison study: is a fair model any good once labels were tampered with?"""

@@ -1,0 +1,1 @@
+"""The robust study: is one group easier to push into a refusal?"""
