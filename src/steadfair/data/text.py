@@ -1,0 +1,100 @@
+"""How labels, groups and categories are matched, however they were typed or stored."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from steadfair.core.errors import InputError, listing
+
+YES = ("yes", "true", "1", "y", "t")
+NO = ("no", "false", "0", "n", "f")
+
+# A whole number as programs write one: 1, +1, 1.0, 1,0. Codes such as 01 or 1.10 do not match.
+_WHOLE = re.compile(r"(?:\+|([-−]))?(0|[1-9][0-9]*)(?:\.0+|,00?)?")
+
+
+def _spelling(value: object) -> str:
+    """The value as people would write it; empty for a missing one."""
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, bytes):
+        return value.decode(errors="replace").strip()
+    if isinstance(value, float | np.floating) and value.is_integer():
+        return str(int(value))
+    text = str(value)
+    return "" if text in ("None", "nan", "NaN", "NaT", "<NA>") else text
+
+
+def canonical(value: object) -> str | None:
+    """The key by which values match, or None for an empty one. The texts NA and None are values."""
+    text = _spelling(value)
+    if whole := _WHOLE.fullmatch(text):
+        sign, digits = whole.groups()
+        return f"-{digits}" if sign and digits != "0" else digits
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split()) or None
+
+
+def _distinct(values: Any) -> tuple[np.ndarray, list[object]]:
+    """Each row's position among the distinct values, or −1 where pandas sees none."""
+    import pandas as pd  # here, so that a step which only matches names starts sooner
+
+    if isinstance(getattr(values, "dtype", None), pd.CategoricalDtype):
+        categorical = pd.Categorical(values)
+        return categorical.codes, categorical.categories.tolist()
+    if not isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        values = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    if values.ndim != 1:
+        raise InputError(f"Expected one value for each row, but found the shape {values.shape}.")
+    codes, distinct = pd.factorize(values)
+    return codes, distinct.tolist()
+
+
+def categorise(values: Any) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Each row's code (−1 for an empty value) and each code's name.
+
+    Names are sorted by key, and each is its key's most common spelling, so neither depends on
+    the order of the rows.
+    """
+    raw, distinct = _distinct(values)
+    counts = np.bincount(np.add(raw, 1, dtype=np.intp), minlength=len(distinct) + 1)[1:]
+    keys = [canonical(value) for value in distinct]
+    spellings: dict[str, dict[str, int]] = {}
+    for key, value, count in zip(keys, distinct, counts.tolist(), strict=True):
+        if key is not None and count:
+            seen, spelling = spellings.setdefault(key, {}), _spelling(value)
+            seen[spelling] = seen.get(spelling, 0) + count
+    order = sorted(spellings)
+    names = tuple(max(sorted(spellings[key]), key=spellings[key].__getitem__) for key in order)
+    code_of: dict[str | None, int] = {key: code for code, key in enumerate(order)}
+    # The last entry serves the raw code −1.
+    recode = np.array([*(code_of.get(key, -1) for key in keys), -1], dtype=np.int32)
+    return recode[raw], names
+
+
+def find(value: object, names: Sequence[object]) -> int | None:
+    """The position of the name that a value from a config or a command line means.
+
+    YAML turns `no` into False, so a boolean that matches no name exactly also matches its words.
+    """
+    keys = [canonical(name) for name in names]
+    key = canonical(value)
+    if key is None:
+        return None
+    words = {"true": YES, "false": NO}.get(key, ())
+    return next((keys.index(each) for each in (key, *words) if each in keys), None)
+
+
+def yes_no(values: Any, column: str) -> np.ndarray:
+    """A column that marks rows, as booleans. An empty cell means no."""
+    codes, names = categorise(values)
+    if odd := [name for name in names if canonical(name) not in YES + NO]:
+        raise InputError(
+            f"Column {column!r} must mark rows with yes/no, true/false or 1/0, "
+            f"but it holds {listing(odd)}."
+        )
+    return np.array([*(canonical(name) in YES for name in names), False])[codes]

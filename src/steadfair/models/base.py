@@ -1,0 +1,122 @@
+"""What every steadfair classifier shares: input checks, the favourable class, and groups."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from steadfair.core.errors import InputError, listing
+from steadfair.data.groups import Groups, encode_groups
+from steadfair.data.rows import check_same_rows, row_name
+from steadfair.data.text import categorise, find
+
+
+def _commonest(values: np.ndarray) -> Any:
+    distinct, counts = np.unique(values, return_counts=True)
+    return distinct[counts.argmax()]
+
+
+class FairClassifier(ClassifierMixin, BaseEstimator):
+    """Base of the binary classifiers that take `sensitive_features` in `fit`.
+
+    A subclass stores `favourable` in its constructor (None means the greater class), and works
+    with y = +1 for that class and −1 for the other. One that hands X to a wrapped estimator,
+    which may take text or missing values, sets `_numeric_inputs = False` to receive X as it came.
+    """
+
+    # scikit-learn reads this to route groups through Pipeline and GridSearchCV unasked.
+    __metadata_request__fit = {"sensitive_features": True}
+    _numeric_inputs = True
+    favourable: Any
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def _training_data(
+        self, X: Any, y: Any, sensitive_features: Any
+    ) -> tuple[Any, np.ndarray, Groups]:
+        """X as floats, y as ±1.0, and the groups. Sets `classes_` and `favourable_`."""
+        if y is None:
+            raise InputError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        check_same_rows({"X": X, "y": y, "sensitive_features": sensitive_features})
+        X = validate_data(self, X, dtype=np.float64, skip_check_array=not self._numeric_inputs)
+        self._learn_classes(y)
+        signs = self._signs(y)
+        if sensitive_features is None:
+            warnings.warn(
+                "fit was given no sensitive_features, so nothing is being made fair.", stacklevel=3
+            )
+            return X, signs, Groups(np.zeros(len(signs), dtype=np.int32), ("all",))
+        groups = encode_groups(sensitive_features)
+        check_same_rows({"y": signs, "sensitive_features": groups.codes})
+        if len(groups.names) < 2:
+            warnings.warn(
+                "sensitive_features holds fewer than two groups, so nothing is being made fair.",
+                stacklevel=3,
+            )
+        return X, signs, groups
+
+    def _learn_classes(self, y: Any) -> None:
+        labels = column_or_1d(y, warn=True)
+        codes, names = categorise(labels)
+        if (codes < 0).any():
+            raise InputError(
+                f"y is empty or NaN in {row_name(y, int(codes.argmin()))}. "
+                "Leave rows without a label out of training."
+            )
+        check_classification_targets(labels)
+        if len(names) > 2:
+            raise InputError(f"Only binary classification is supported. y holds {listing(names)}.")
+        if len(names) < 2:
+            raise InputError(f"y holds only one class, {listing(names)}. Training needs both.")
+        classes = [_commonest(labels[codes == code]) for code in (0, 1)]
+        self.classes_ = np.sort(np.array(classes, dtype=labels.dtype))
+        at = 1 if self.favourable is None else find(self.favourable, self.classes_.tolist())
+        if at is None:
+            raise InputError(f"favourable is {self.favourable!r}, but y holds {listing(names)}.")
+        self.favourable_ = self.classes_[at]
+
+    def _signs(self, labels: Any, name: str = "y") -> np.ndarray:
+        """Labels or predictions in the user's own classes, as ±1.0."""
+        codes, names = categorise(labels)
+        if (codes < 0).any():
+            raise InputError(f"{name} is empty or NaN in {row_name(labels, int(codes.argmin()))}.")
+        classes = self.classes_.tolist()
+        places = [find(each, classes) for each in names]
+        if None in places:
+            raise InputError(f"{name} holds {listing(names)}; the classes are {listing(classes)}.")
+        return np.where(self.classes_[np.array(places)] == self.favourable_, 1.0, -1.0)[codes]
+
+    def _inputs(self, X: Any) -> Any:
+        """X at prediction time, checked against the X of `fit`."""
+        check_is_fitted(self)
+        if not self._numeric_inputs:
+            return X
+        fitted = list(getattr(self, "feature_names_in_", ()))
+        if fitted and hasattr(X, "columns") and set(X.columns) == set(fitted):
+            X = X[fitted]
+        return validate_data(self, X, dtype=np.float64, reset=False)
+
+    def _favours_second(self) -> bool:
+        return bool(self.classes_[1] == self.favourable_)
+
+    def _labels(self, accepted: np.ndarray) -> np.ndarray:
+        """The user's own labels, from booleans that are true for the favourable outcome."""
+        return self.classes_[(np.asarray(accepted) == self._favours_second()).astype(np.intp)]
+
+    def _decision(self, scores: np.ndarray) -> np.ndarray:
+        """Scores for the favourable outcome as `decision_function`'s, which favour classes_[1]."""
+        return scores if self._favours_second() else -scores
+
+    def _probabilities(self, accepted: np.ndarray) -> np.ndarray:
+        """Probabilities of the favourable outcome as `predict_proba`'s two columns."""
+        columns = [1 - accepted, accepted]
+        return np.column_stack(columns if self._favours_second() else columns[::-1])
