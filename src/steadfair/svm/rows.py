@@ -1,0 +1,59 @@
+"""Check training rows, and merge the identical ones: they share one dual variable."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from steadfair.core.errors import InputError
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The distinct pairs of input and label. Row i of the table is pair `index[i]`."""
+
+    X: np.ndarray
+    y: np.ndarray
+    index: np.ndarray
+    twins: np.ndarray  # pairs j whose inputs equal those of pair j + 1, with the other label
+
+    def total(self, weights: np.ndarray) -> np.ndarray:
+        """The table's row weights, summed for each pair."""
+        return np.bincount(self.index, weights, len(self.y))
+
+
+def merge_rows(X: np.ndarray, y: np.ndarray) -> Rows:
+    X, y = np.asarray(X, dtype=float), np.asarray(y)
+    if X.ndim != 2 or not X.size or y.shape != (len(X),):
+        raise InputError(
+            f"An SVM needs a table of inputs and one label a row; got shapes {X.shape}, {y.shape}."
+        )
+    if not np.isfinite(X).all():
+        raise InputError("The SVM's inputs hold missing or infinite values. Impute them first.")
+    if not np.isin(y, (-1, 1)).all():
+        raise InputError("The SVM's labels must be -1 or +1.")
+    # Sorting rows as byte strings is several times faster than np.unique(axis=0).
+    X = np.ascontiguousarray(X)
+    order = np.argsort(X.view(f"V{8 * X.shape[1]}")[:, 0], kind="stable")
+    fresh = np.zeros(len(X), dtype=bool)
+    for column in X.T:
+        fresh[1:] |= np.diff(column[order]) != 0
+    point = np.empty(len(X), dtype=np.int64)
+    point[order] = np.cumsum(fresh)
+    keys, first, index = np.unique(2 * point + (y > 0), return_index=True, return_inverse=True)
+    return Rows(X[first], y[first].astype(float), index, np.flatnonzero(np.diff(keys // 2) == 0))
+
+
+def check_positive(name: str, values: float | np.ndarray, *, or_zero: bool = False) -> None:
+    array = np.atleast_1d(np.asarray(values, dtype=float))
+    good = np.isfinite(array) & (array >= 0 if or_zero else array > 0)
+    if not good.all():
+        least = "0 or more" if or_zero else "above 0"
+        raise InputError(f"The SVM's {name} must be finite and {least}; found {array[~good][0]}.")
+
+
+def constant_score(y: np.ndarray, bound: np.ndarray) -> float | None:
+    """The score of every row when at most one class has weight; otherwise None."""
+    positive, negative = bound[y > 0].any(), bound[y < 0].any()
+    if positive and negative:
+        return None
+    return 1.0 if positive else -1.0
