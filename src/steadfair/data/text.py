@@ -11,6 +11,8 @@ from steadfair.core.errors import InputError, listing
 
 YES = ("yes", "true", "1", "y", "t")
 NO = ("no", "false", "0", "n", "f")
+# What programs and people write for a missing number or outcome. As a group, each is a value.
+MISSING = ("na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "\\n", "?", "-", "--", ".")
 
 # A whole number as programs write one: 1, +1, 1.0, 1,0. Codes such as 01 or 1.10 do not match.
 _WHOLE = re.compile(r"(?:\+|([-−]))?(0|[1-9][0-9]*)(?:\.0+|,00?)?")
@@ -34,7 +36,7 @@ def canonical(value: object) -> str | None:
     if whole := _WHOLE.fullmatch(text):
         sign, digits = whole.groups()
         return f"-{digits}" if sign and digits != "0" else digits
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split()) or None
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()) or None
 
 
 def _distinct(values: Any) -> tuple[np.ndarray, list[object]]:

@@ -1,0 +1,128 @@
+"""A table's cells as the file holds them, before any is read as a number or a category."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from steadfair.core.errors import InputError
+from steadfair.core.limits import check_limit
+from steadfair.data.header import positions
+
+_TOTAL = re.compile(r"(grand |sub-?)?(totals?|totale|sum|summe|gesamt|average|mean):?", re.I)
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The header, the columns that were kept (by position), and each row's number in the file."""
+
+    path: Path
+    header: Sequence[str]
+    columns: dict[int, pa.ChunkedArray]
+    rows: np.ndarray
+    separator: str | None = None
+
+    def position(self, name: str) -> int:
+        """Where a named column is. Copies of it are harmless only if they agree."""
+        first, *copies = positions(self.header, name)
+        if any(not self.columns[first].equals(self.columns[at]) for at in copies):
+            raise InputError(
+                f"{self.path} has {len(copies) + 1} different columns named {name!r}. "
+                "Rename or delete all but one."
+            )
+        return first
+
+    def names(self) -> dict[int, str]:
+        """A distinct name for each kept column, but for those with no name and no values."""
+        names: dict[int, str] = {}
+        taken: set[str] = set()
+        for at, column in self.columns.items():
+            name = self.header[at].strip()
+            if name or not is_blank(column).all():
+                name = name or f"column {at + 1}"
+                while name in taken:
+                    name = f"{name} (column {at + 1})"
+                names[at] = name
+                taken.add(name)
+        return names
+
+
+def trimmed(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """Text without outer spaces, or the NULs that pad fixed-width exports."""
+    return pc.utf8_trim_whitespace(pc.ascii_trim(column, "\0"))
+
+
+def is_blank(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    blank = pc.equal(trimmed(column), "") if column.type == pa.string() else column.is_null(True)
+    return blank.fill_null(True).to_numpy(zero_copy_only=False)
+
+
+def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A column of any type as text, with an empty text for a missing value."""
+    if pa.types.is_floating(column.type):
+        column = pc.if_else(pc.is_nan(column), None, column)
+    return column.cast(pa.string()).fill_null("")
+
+
+def kept_positions(
+    path: Path, header: Sequence[str], named: Sequence[str], all_: bool
+) -> list[int]:
+    check_limit("columns", len(header), str(path), "Leave out the columns that are not needed.")
+    if all_:
+        return list(range(len(header)))
+    return sorted({at for name in named for at in positions(header, name)})
+
+
+def check_size(path: Path, rows: int, columns: int) -> None:
+    check_limit("rows", rows, str(path), "Use a sample of the rows.")
+    check_limit("encoded cells", rows * columns, str(path), "Use fewer rows or columns.")
+
+
+def _blank_rows(batch: pa.RecordBatch) -> np.ndarray:
+    blank = np.ones(batch.num_rows, dtype=bool)
+    for column in batch.columns:
+        blank &= is_blank(column)
+        if not blank.any():
+            break
+    return blank
+
+
+def _check_no_totals(path: Path, last: pa.RecordBatch, row: int) -> None:
+    """A totals row starts with its name, which no row above has, and holds no other words."""
+    cells = [(column, str(column[-1].as_py() or "").strip()) for column in last.columns]
+    words = [(column, cell) for column, cell in cells if any(c.isalpha() for c in cell)]
+    if len(words) == 1 and _TOTAL.fullmatch(words[0][1]):
+        column, word = words[0]
+        if last.num_rows > 1 and pc.sum(pc.equal(trimmed(column), word)).as_py() == 1:
+            raise InputError(f"{path}, row {row} is a row of totals ({word!r}). Delete it.")
+
+
+def gather(
+    path: Path,
+    header: Sequence[str],
+    batches: Iterable[tuple[pa.RecordBatch, np.ndarray]],
+    keep: Sequence[int],
+    separator: str | None = None,
+) -> Cells:
+    """Join batches of rows, each given with its rows' numbers, and leave out the blank rows."""
+    parts: list[pa.RecordBatch] = []
+    numbers: list[np.ndarray] = []
+    count = 0
+    for batch, rows in batches:
+        if (blank := _blank_rows(batch)).any():
+            batch, rows = batch.filter(pa.array(~blank)), rows[~blank]
+        if len(rows):
+            count += len(rows)
+            check_size(path, count, len(keep))
+            parts.append(batch.select(keep))
+            numbers.append(rows)
+            last = batch
+    if not count:
+        raise InputError(f"{path} has a header but no rows.")
+    _check_no_totals(path, last, int(numbers[-1][-1]))
+    columns = dict(zip(keep, pa.Table.from_batches(parts).columns, strict=True))
+    return Cells(path, header, columns, np.concatenate(numbers), separator)

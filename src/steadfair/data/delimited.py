@@ -1,0 +1,200 @@
+"""Reading the cells of a CSV or TSV file, compressed or not."""
+
+import bz2
+import codecs
+import csv
+import gzip
+import io
+import lzma
+import zipfile
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from steadfair.core.errors import InputError
+from steadfair.data.cells import Cells, gather, is_blank, kept_positions
+from steadfair.data.header import SEARCHED_ROWS, Layout, Rows, filled, find_header
+
+SEPARATORS = (",", ";", "\t", "|")
+_BLOCK = 4 << 20
+# What spreadsheets and Windows programs write. Among all encodings, rare ones win too often.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949"]
+
+
+def _open_zip(path: Path) -> IO[bytes]:
+    with zipfile.ZipFile(path) as archive:
+        names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
+        if len(names) != 1:
+            raise InputError(f"{path} holds {len(names)} files. Unpack it and name the table.")
+        return archive.open(names[0])
+
+
+_OPENERS: dict[str, Callable[[Path], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": _open_zip,
+}
+
+
+def _open(path: Path) -> IO[bytes]:
+    opener = _OPENERS.get(path.suffix.lower())
+    return opener(path) if opener else path.open("rb")
+
+
+def _encoding(path: Path) -> str:
+    """The encoding, judged by the first block that is not plain ASCII."""
+    with _open(path) as file:
+        blocks = iter(lambda: file.read(_BLOCK) + file.readline(_BLOCK), b"")
+        sample = next((block for block in blocks if not block.isascii()), b"")
+    if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    with suppress(UnicodeDecodeError):
+        codecs.utf_8_decode(sample)
+        return "utf-8"
+    from charset_normalizer import from_bytes
+
+    telling = b"\n".join(line for line in sample.splitlines() if not line.isascii())
+    match = from_bytes(telling, cp_isolation=_ENCODINGS).best()
+    if match is None:
+        raise InputError(f"{path} is not text in a known encoding. Save it as CSV in UTF-8.")
+    return match.encoding
+
+
+def _first_rows(head: str, separator: str, most: int) -> tuple[list[list[str]], list[int]]:
+    """The first rows, and the line on which each ends: a quoted cell can span lines."""
+    reader = csv.reader(io.StringIO(head, newline=""), delimiter=separator, skipinitialspace=True)
+    rows, lines = [], []
+    with suppress(csv.Error):  # under a wrong separator, a quote can seem never to close
+        for row in islice(reader, most):
+            rows.append(row)
+            lines.append(reader.line_num)
+    return rows, lines
+
+
+def _width(header: Sequence[str], below: Rows) -> int:
+    """Cells in a row. Some programs end only the rows, or only the header, with a separator."""
+    rows = [row for row in below if filled(row)]
+    usual = Counter(map(len, rows)).most_common(1)[0][0] if rows else len(header)
+    spare = [header[usual:], *(row[len(header) :] for row in rows)]
+    return len(header) if any(map(filled, spare)) else usual
+
+
+def _check_quotes(path: Path, batch: pa.RecordBatch, rows: np.ndarray, separator: str) -> None:
+    """A quote that is never closed swallows the rows below it into one cell."""
+    mark = f"\\x{ord(separator):02x}"
+    whole_row = f"[\r\n]([^\r\n{mark}]*{mark}){{{min(batch.num_columns - 1, 50)}}}"
+    for column in batch.columns:
+        text = column.buffers()[2].to_pybytes()
+        if b"\n" in text or b"\r" in text:
+            at = pc.index(pc.match_substring_regex(column, whole_row), True).as_py()
+            if at >= 0:
+                raise InputError(
+                    f"{path}, row {rows[at]}: a quotation mark opens a cell that runs on over "
+                    "the next rows. Close or remove it."
+                )
+
+
+def _batches(
+    path: Path, encoding: str, separator: str, skip: int, first: int, width: int, names: int
+) -> Iterator[tuple[pa.RecordBatch, np.ndarray]]:
+    """The rows below the header as text, with their numbers, which start at `first`."""
+    skipped: list[int] = []
+    ragged: list[tuple[int, int]] = []
+
+    def on_ragged_row(row: pyarrow.csv.InvalidRow) -> str:
+        number = row.number - skip - 1 + first
+        if row.text.replace(separator, "").strip().strip('"`\x1a\0'):
+            ragged.append((number, row.actual_columns))
+            return "error"
+        skipped.append(number)
+        return "skip"
+
+    columns = [str(at) for at in range(width)]
+    done = 0
+    try:
+        with _open(path) as file:
+            for batch in pyarrow.csv.open_csv(
+                file,
+                pyarrow.csv.ReadOptions(
+                    use_threads=False,  # with threads, a ragged row has no number
+                    block_size=_BLOCK,
+                    skip_rows=skip,
+                    column_names=columns,
+                    encoding=encoding,
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=separator,
+                    newlines_in_values=True,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=on_ragged_row,
+                ),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(columns, pa.string())),
+            ):
+                rows = first + np.arange(done, done + batch.num_rows)
+                rows += np.searchsorted(np.array(skipped) - np.arange(len(skipped)), rows, "right")
+                done += batch.num_rows
+                if batch.num_rows:
+                    _check_quotes(path, batch, rows, separator)
+                for column in batch.columns[names:]:
+                    if not (blank := is_blank(column)).all():
+                        raise _ragged(path, int(rows[blank.argmin()]), width, names, separator)
+                yield batch, rows
+    except pa.ArrowInvalid as error:
+        if ragged:
+            raise _ragged(path, *ragged[0], names, separator) from None
+        if "straddl" in str(error):
+            raise InputError(
+                f"{path} has a row longer than {_BLOCK >> 20} MB, after row {first + done - 1}. "
+                "Look for a quotation mark that is not closed."
+            ) from error
+        raise
+
+
+def _ragged(path: Path, row: int, cells: int, names: int, separator: str) -> InputError:
+    cause = (
+        f"Put quotes around a cell that holds {separator!r}."
+        if cells > names
+        else "Is it a note, a cut-off row, or a quotation mark that is not closed?"
+    )
+    return InputError(
+        f"{path}, row {row} has {cells} cell{'s' * (cells != 1)}, "
+        f"but the header has {names}. {cause}"
+    )
+
+
+def _unquoted(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Arrow keeps the quotes of a cell that starts with a space, as in `a, "b"`."""
+    columns = [pc.replace_substring_regex(each, '^ +"(.*)"$', r"\1") for each in batch.columns]
+    return pa.RecordBatch.from_arrays(columns, schema=batch.schema)
+
+
+def read_delimited(path: Path, named: Sequence[str], others: bool, layout: Layout) -> Cells:
+    encoding = layout.encoding or _encoding(path)
+    try:
+        with io.TextIOWrapper(_open(path), encoding, newline="") as file:
+            head = file.read(_BLOCK).removeprefix("\ufeff")
+    except LookupError:
+        raise InputError(f"{encoding!r} is not a known encoding. Try 'cp1252'.") from None
+    most = SEARCHED_ROWS + (layout.header_row or 0)
+    readings = {each: _first_rows(head, each, most) for each in layout.separator or SEPARATORS}
+    separator, at = find_header(
+        path, {each: rows for each, (rows, _) in readings.items()}, named, layout.header_row
+    )
+    rows, lines = readings[separator]
+    if len(rows) < most and not any(map(filled, rows[at + 1 :])) and len(head) < 100_000:
+        raise InputError(f"{path} has a header but no rows.")
+    width = _width(rows[at], rows[at + 1 :])
+    header = rows[at][:width]
+    batches = _batches(path, encoding, separator, lines[at], at + 2, width, len(header))
+    if f'{separator} "' in head:
+        batches = ((_unquoted(batch), numbers) for batch, numbers in batches)
+    return gather(path, header, batches, kept_positions(path, header, named, others), separator)

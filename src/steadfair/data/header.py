@@ -1,0 +1,118 @@
+"""Finding a table's header among its first rows, from the columns that the user named."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+
+from steadfair.core.errors import InputError, listing
+from steadfair.data.text import canonical
+
+SEARCHED_ROWS = 100
+
+Rows = Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the user says about a file. Whatever is None is worked out from the file."""
+
+    header_row: int | None = None  # counted from 1, as a spreadsheet shows it
+    separator: str | None = None
+    decimal: str | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.separator in ("tab", "\\t"):
+            object.__setattr__(self, "separator", "\t")
+        if self.header_row is not None and self.header_row < 1:
+            raise InputError(f"The header row counts from 1, but {self.header_row} was given.")
+        if self.separator is not None and (
+            len(self.separator) != 1 or not self.separator.isascii() or self.separator in '"\r\n'
+        ):
+            raise InputError(
+                f"The separator must be one character, such as ';', or 'tab'; "
+                f"{self.separator!r} was given."
+            )
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"The decimal mark must be '.' or ','; {self.decimal!r} was given.")
+
+
+def filled(row: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def _has_number(row: Sequence[str]) -> bool:
+    return any(cell.strip().lstrip("+-")[:1].isdigit() for cell in row)
+
+
+def _likeliest(rows: Rows) -> int:
+    """The header when no column is named: the first full row, or the second of two header rows."""
+    counts = [filled(row) for row in rows]
+    at = next(at for at, count in enumerate(counts) if 2 * count > max(counts))
+    if len(rows) > at + 2 and counts[at + 1] > counts[at]:
+        return at + (not _has_number(rows[at + 1]) and _has_number(rows[at + 2]))
+    return at
+
+
+def _fit(rows: Rows, at: int) -> tuple[bool, int]:
+    """How well a row serves as the header: the rows below are as wide as it, and it is wide."""
+    below = [row for row in rows[at + 1 :] if filled(row)]
+    width = len(rows[at])
+    return width > 1 and 2 * sum(len(row) == width for row in below) >= len(below), width
+
+
+def _candidates(rows: Rows, named: Sequence[str], header_row: int | None) -> Iterator[int]:
+    if header_row is not None:
+        if header_row <= len(rows) and filled(rows[header_row - 1]):
+            yield header_row - 1
+    elif any(map(filled, rows)):
+        # The likeliest row comes first, so that a message about no match at all quotes it.
+        yield _likeliest(rows)
+        yield from range(len(rows)) if named else ()
+
+
+def find_header(
+    path: Path, readings: Mapping[str, Rows], named: Sequence[str], header_row: int | None
+) -> tuple[str, int]:
+    """Which reading of the file (a separator, or a sheet) has the header, and in which row.
+
+    It is the first row that holds every named column.
+    """
+    keys = {canonical(name) for name in named}
+    found = [
+        (len(keys & {canonical(cell) for cell in rows[at]}), reading, at)
+        for reading, rows in readings.items()
+        for at in _candidates(rows, named, header_row)
+    ]
+    if not found:
+        raise InputError(
+            f"{path} is empty." if header_row is None else f"{path} has no row {header_row}."
+        )
+    most = max(count for count, _, _ in found)
+    best: dict[str, int] = {}
+    for count, reading, at in found:
+        if count == most:
+            best[reading] = min(at, best.get(reading, at)) if most else best.get(reading, at)
+    reading = max(best, key=lambda each: _fit(readings[each], best[each]))
+    check_columns(path, readings[reading][best[reading]], named)
+    return reading, best[reading]
+
+
+def check_columns(path: Path, header: Sequence[str], named: Sequence[str]) -> None:
+    """Refuse a header that lacks a named column, and suggest the nearest."""
+    names = {key: cell.strip() for cell in header if (key := canonical(cell))}
+    missing = [name for name in named if canonical(name) not in names]
+    if not missing:
+        return
+    nearest = get_close_matches(canonical(missing[0]) or "", list(names), n=1)
+    hint = f"Did you mean {names[nearest[0]]!r}? " if nearest else ""
+    shown = listing((name[:40] for name in names.values()), 30)
+    raise InputError(f"{path} has no column {listing(missing)}. {hint}Its columns are {shown}.")
+
+
+def positions(header: Sequence[str], name: str) -> list[int]:
+    """Where the header holds a name. An exact match goes before one in another letter case."""
+    exact = [at for at, cell in enumerate(header) if cell.strip() == name.strip()]
+    return exact or [at for at, cell in enumerate(header) if canonical(cell) == canonical(name)]

@@ -1,0 +1,142 @@
+"""Reading a column of text as numbers, however its locale writes them."""
+
+from dataclasses import dataclass
+from typing import NoReturn
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from steadfair.core.errors import InputError
+from steadfair.data.cells import trimmed
+from steadfair.data.text import MISSING
+
+_CURRENCY = "[$€£¥₹]"
+_FEW_CODES = 12
+# Each rewrite brings a way of writing numbers closer to the plain one.
+_REWRITES = (
+    ("[−–]", "-"),
+    (f" ?({_CURRENCY}|%$) ?", ""),
+    (r"^\(([\d.,' ’]+)\)$", r"-\1"),
+    (r"^([\d.,' ’]+)-$", r"-\1"),
+    ("[ ’]", "'"),
+)
+
+
+def _pattern(decimal: str) -> str:
+    mark, thousands = (r"\.", "[,']") if decimal == "." else (",", "[.']")
+    # Groups of three, or India's groups of two before the last.
+    grouped = rf"[1-9]\d{{0,2}}({thousands}\d{{3}})+|[1-9]\d?(,\d\d)+,\d{{3}}"
+    if decimal == ",":
+        grouped = grouped.split("|")[0]
+    return rf"^[+-]?((\d+|{grouped})({mark}\d*)?|{mark}\d+)([eE][+-]?\d+)?$"
+
+
+def _matches(texts: pa.Array, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(texts, pattern).to_numpy(zero_copy_only=False)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A column's distinct texts, and which of them are numbers under each decimal mark."""
+
+    where: str
+    rows: np.ndarray
+    codes: np.ndarray
+    typed: pa.Array
+    plain: pa.Array
+    missing: np.ndarray
+    fits: dict[str, np.ndarray]
+
+    @classmethod
+    def of(cls, column: pa.ChunkedArray, rows: np.ndarray, where: str) -> "Reading":
+        encoded = column.fill_null("").dictionary_encode().combine_chunks()
+        plain = typed = trimmed(encoded.dictionary)
+        missing = pc.is_in(pc.utf8_lower(typed), pa.array(("", *MISSING)))
+        missing = missing.to_numpy(zero_copy_only=False)
+        if not (missing | _matches(typed, r"^-?[\d.,]+$")).all():
+            plain = pc.utf8_normalize(typed, "NFKC")
+            for pattern, replacement in _REWRITES:
+                plain = pc.replace_substring_regex(plain, pattern, replacement)
+        fits = {mark: _matches(plain, _pattern(mark)) for mark in ".,"}
+        return cls(where, rows, encoded.indices.to_numpy(), typed, plain, missing, fits)
+
+    def marks(self) -> list[str]:
+        """The decimal marks under which every cell is a number or missing."""
+        return [mark for mark, fits in self.fits.items() if (fits | self.missing).all()]
+
+    def holds_numbers(self) -> bool:
+        """Whether the column is meant as numbers, though a cell or two may be spoilt."""
+        number = self.fits["."] | self.fits[","]
+        word = ~number & ~self.missing
+        if not number.any():
+            return not _matches(self.typed, ".").any()
+        whole = _matches(self.typed, r"^-?\d+$")[number].all()
+        if whole and _matches(self.typed, r"^0\d+$").any():
+            return False  # codes, such as postcodes
+        if not word.any():
+            return True
+        counts = np.bincount(self.codes)
+        if whole and number.sum() <= _FEW_CODES and counts[word].min() > max(1, counts.sum() / 200):
+            return False  # a short scale, such as 0, 1, 2, 3+
+        return bool(counts[number].sum() > counts[word].sum() or number.sum() > 2 * word.sum())
+
+    def _refuse(self, bad: np.ndarray, problem: str) -> NoReturn:
+        at = int(bad[self.codes].argmax())
+        value = self.typed[self.codes[at]].as_py()
+        raise InputError(f"{self.where}, row {self.rows[at]}: {value[:60]!r} {problem}")
+
+    def _mark(self, given: str | None, likely: str | None) -> str:
+        if (word := ~(self.fits["."] | self.fits[","] | self.missing)).any():
+            self._refuse(
+                word,
+                "is not a number, in a column of numbers. "
+                "Correct or empty the cell, or leave the column out.",
+            )
+        marks = self.marks()
+        if given or not marks:
+            mark = given or max(self.fits, key=lambda each: self.fits[each].sum())
+            if mark not in marks:
+                self._refuse(
+                    ~(self.fits[mark] | self.missing),
+                    f"is not a number with the decimal mark {mark!r}. Use one mark throughout.",
+                )
+            return mark
+        marked = _matches(self.plain, "[.,]") & ~self.missing
+        if len(marks) == 2 and marked.any():
+            # A lone point is the decimal mark unless the table suggests otherwise; a comma is not.
+            if likely == "?" or (likely is None and _matches(self.plain, ",").any()):
+                self._refuse(
+                    marked,
+                    "may have a decimal mark or a thousands mark. "
+                    "Say which mark is the decimal one: `decimal` in a config, or --decimal.",
+                )
+            return likely or "."
+        return marks[0]
+
+    def values(self, given: str | None = None, likely: str | None = None) -> np.ndarray:
+        """The numbers, NaN where missing.
+
+        `given` is the user's decimal mark. `likely` settles 1.234 and 1,234: it is the mark of
+        the table's other columns, "?" if there is reason for doubt, or None if nothing is known.
+        """
+        mark = self._mark(given, likely)
+        text = pc.if_else(pa.array(self.missing), None, self.plain)
+        for old, new in (("'", ""), ("," if mark == "." else ".", ""), (",", ".")):
+            text = pc.replace_substring(text, old, new)
+        numbers = text.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        if np.isinf(numbers).any():
+            self._refuse(np.isinf(numbers), "is too large a number.")
+        return (numbers / self._unit())[self.codes]
+
+    def _unit(self) -> float:
+        """100 for percentages, else 1. Units that differ down the column are refused."""
+        if self.plain is self.typed:
+            return 1.0
+        signs = pc.extract_regex(self.typed, f"(?P<sign>{_CURRENCY})").flatten()[0].drop_null()
+        if len(signs := signs.unique().to_pylist()) > 1:
+            self._refuse(_matches(self.typed, f"[{signs[1]}]"), "is in another currency.")
+        percent = _matches(self.typed, "%$")
+        if percent.any() and (bare := ~percent & ~self.missing).any():
+            self._refuse(bare, "has no % sign, but other cells of the column do.")
+        return 100.0 if percent.any() else 1.0
