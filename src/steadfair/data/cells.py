@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -50,6 +51,16 @@ class Cells:
                 taken.add(name)
         return names
 
+    def take(self, at: np.ndarray) -> "Cells":
+        columns = {place: column.take(at) for place, column in self.columns.items()}
+        return replace(self, columns=columns, rows=self.rows[at])
+
+    def as_typed(self) -> pd.DataFrame:
+        """The kept columns as the file has them, under its own headings."""
+        kept = self.names()
+        frame = pd.DataFrame({at: as_text(self.columns[at]).to_pandas() for at in kept})
+        return frame.set_axis([self.header[at] for at in kept], axis=1).set_axis(self.rows)
+
 
 def trimmed(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     """Text without outer spaces, or the NULs that pad fixed-width exports."""
@@ -63,9 +74,13 @@ def is_blank(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
 
 def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """A column of any type as text, with an empty text for a missing value."""
+    text = column.cast(pa.string())
     if pa.types.is_floating(column.type):
-        column = pc.if_else(pc.is_nan(column), None, column)
-    return column.cast(pa.string()).fill_null("")
+        # A spreadsheet stores a long code as a float, which would be written as 1.2e+11.
+        whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2.0**53))
+        digits = pc.if_else(whole, column, None).cast(pa.int64()).cast(pa.string())
+        text = pc.if_else(pc.is_nan(column), None, pc.coalesce(digits, text))
+    return text.fill_null("")
 
 
 def kept_positions(

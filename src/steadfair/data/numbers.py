@@ -25,10 +25,9 @@ _REWRITES = (
 
 def _pattern(decimal: str) -> str:
     mark, thousands = (r"\.", "[,']") if decimal == "." else (",", "[.']")
-    # Groups of three, or India's groups of two before the last.
-    grouped = rf"[1-9]\d{{0,2}}({thousands}\d{{3}})+|[1-9]\d?(,\d\d)+,\d{{3}}"
-    if decimal == ",":
-        grouped = grouped.split("|")[0]
+    grouped = rf"[1-9]\d{{0,2}}({thousands}\d{{3}})+"
+    if decimal == ".":
+        grouped += r"|[1-9]\d?(,\d\d)+,\d{3}"  # India's 12,34,567
     return rf"^[+-]?((\d+|{grouped})({mark}\d*)?|{mark}\d+)([eE][+-]?\d+)?$"
 
 

@@ -1,0 +1,92 @@
+"""`steadfair init`: a commented config to start from."""
+
+import math
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from steadfair.cli import options
+from steadfair.core.errors import InputError, listing
+
+if TYPE_CHECKING:
+    from steadfair.data.guess import Guess
+
+
+def _yaml(value: Any) -> str:
+    """One line of YAML, in which text is quoted so that `no` and `010` stay as typed."""
+    import yaml
+
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_yaml, value))}]"
+    if isinstance(value, str):
+        return yaml.safe_dump(value, default_style='"', allow_unicode=True, width=math.inf).strip()
+    return f"{value:.15g}"
+
+
+def _config(**values: Any) -> str:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    environment = Environment(
+        loader=PackageLoader("steadfair.cli"),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["yaml"] = _yaml
+    return environment.get_template("config.yaml.jinja").render(values)
+
+
+def _summary(guess: "Guess") -> str:
+    cut = "" if guess.below is None else f", cut at {guess.below:g}"
+    return (
+        f"  target      {guess.target!r}\n"
+        f"  favourable  {guess.favourable!r}, among {listing(guess.labels)}\n"
+        f"  sensitive   {listing(guess.sensitive)}{cut}\n"
+        f"  inputs      {listing(guess.inputs)}\n"
+        f"  left out    {listing(guess.drop) or 'nothing'}"
+    )
+
+
+def init(
+    table: Annotated[
+        Path | None, typer.Argument(help="Your table. Without one, the config uses Adult.")
+    ] = None,
+    output: Annotated[Path, typer.Option(metavar="FILE", help="The config to write.")] = Path(
+        "steadfair.yaml"
+    ),
+    target: Annotated[str | None, typer.Option(metavar="COL", help="The label column.")] = None,
+    favourable: Annotated[
+        str | None, typer.Option(metavar="VALUE", help="The label that a person wants.")
+    ] = None,
+    sensitive: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL", help="The groups. Repeat it for intersections."),
+    ] = None,
+    header_row: options.HeaderRow = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Write a commented config, guessing from the table what you do not say."""
+    if output.exists():
+        raise InputError(f"{output} exists already. Delete it, or name another with --output.")
+    from steadfair.data.formats import read_cells
+    from steadfair.data.guess import guess_roles
+    from steadfair.data.tables import Layout
+    from steadfair.data.write import whole_file
+
+    layout = Layout(header_row, separator, decimal, sheet)
+    given = {key: value for key, value in vars(layout).items() if value is not None}
+    guess = None
+    if table is not None:
+        named = [*([target] if target else []), *(sensitive or [])]
+        cells = read_cells(table, named, True, layout)
+        guess = guess_roles(cells, target, favourable, sensitive or [], decimal)
+    elif target or favourable or sensitive or given:
+        raise InputError("These options describe a table. Name it: steadfair init TABLE.")
+    with whole_file(output) as draft:
+        draft.write_text(_config(guess=guess, path=str(table), layout=given), encoding="utf-8")
+    typer.echo(f"Wrote {output}." + (f" Check these:\n{_summary(guess)}" if guess else ""))
+    typer.echo(f"Then: steadfair run {shlex.quote(str(output))}")

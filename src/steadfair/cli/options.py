@@ -1,0 +1,45 @@
+"""Options and checks that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from steadfair.core.errors import InputError
+
+HeaderRow = Annotated[
+    int | None, typer.Option(metavar="N", help="The header's row, from 1, if it is not found.")
+]
+Separator = Annotated[
+    str | None, typer.Option(metavar="CHAR", help="The cell separator or `tab`, if not found.")
+]
+Decimal = Annotated[
+    str | None, typer.Option(metavar="CHAR", help="The decimal mark, if it is ambiguous.")
+]
+Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")]
+Encoding = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The text encoding, such as cp1252, if it is misread."),
+]
+
+
+def check_outputs(outputs: list[Path | None], inputs: list[Path]) -> None:
+    """Refuse, before any work, to write over an input, a folder, a device or another output."""
+    wanted = [path for path in outputs if path is not None]
+    if len({path.resolve() for path in wanted}) < len(wanted):
+        raise InputError(f"Two outputs are both named {wanted[-1]}. Give each its own file.")
+    for path in filter(Path.exists, wanted):
+        if not path.is_file():
+            raise InputError(f"The output {path} is not a file. Name a file to write.")
+        if any(each.exists() and path.samefile(each) for each in inputs):
+            raise InputError(f"The output {path} is also an input. Choose another name.")
+
+
+def csv_separator(output: Path, of_input: str | None) -> str:
+    """Tabs for a .tsv file. Semicolons are kept, since they go with decimal commas."""
+    suffixes = [suffix.lower() for suffix in output.suffixes]
+    if suffixes and suffixes[-1] in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".pq"):
+        raise InputError(f"{output} would hold CSV text. Give it a name ending in .csv or .tsv.")
+    if ".tsv" in suffixes:
+        return "\t"
+    return ";" if of_input == ";" else ","

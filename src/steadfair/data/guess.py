@@ -1,0 +1,177 @@
+"""First guesses at what each column of a table is for, for the user to check."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from steadfair.core.errors import InputError, listing
+from steadfair.core.limits import LIMITS
+from steadfair.data.cells import Cells
+from steadfair.data.numbers import Reading
+from steadfair.data.tables import parse_times, to_frame
+from steadfair.data.text import NO, YES, canonical, categorise, find
+
+# Words in the names of columns.
+_HARMS = "default defaulted churn fraud recid recidivism died death rejected denied bad"
+_TARGETS = f"target label y class outcome truth approved repaid hired income {_HARMS}"
+_SENSITIVE = "sex gender race ethnicity disability religion nationality group age marital"
+_OUTPUTS = "pred prediction predicted proba probability production candidate champion challenger"
+_MARKERS = "train training trained split fold trusted"
+_IDENTIFIERS = "id uuid guid email phone ssn iban"
+_GOOD = (*YES, "good", "approved", "accepted", "repaid", "paid", "hired", "pass", "positive")
+_MOST_GROUPS = 12
+_MOST_LABELS = 20
+
+
+@dataclass(frozen=True)
+class Guess:
+    rows: int
+    target: str
+    labels: tuple[str, ...]
+    favourable: str
+    sensitive: list[str]
+    below: float | None  # where to cut a numeric sensitive column in two
+    drop: dict[str, str]  # column → why
+    time: str | None
+    inputs: list[str]
+
+
+def _named(column: str, words: str) -> bool:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column).lower()
+    return not set(re.findall(r"[^\W_]+", spaced)).isdisjoint(words.split())
+
+
+def _spoilt(cells: Cells, at: int) -> bool:
+    """Whether a column is mostly numbers but cannot be read as numbers."""
+    if cells.columns[at].type != pa.string():
+        return False
+    reading = Reading.of(cells.columns[at], cells.rows, "")
+    return reading.holds_numbers() and not reading.marks()
+
+
+def _target(values: dict[str, tuple[str, ...]], sensitive: Sequence[str]) -> str:
+    other_uses = f"old new {_OUTPUTS} {_MARKERS} {_SENSITIVE}"
+    free = [name for name in values if name not in sensitive and not _named(name, other_uses)]
+    binary = [name for name in free if len(values[name]) == 2]
+    if not binary:
+        raise InputError("No column looks like a label with two values. Name one with --target.")
+    return ([name for name in binary if _named(name, _TARGETS)] or binary)[-1]
+
+
+def _favourable(target: str, labels: tuple[str, ...], given: str | None) -> str:
+    if not 2 <= len(labels) <= _MOST_LABELS:
+        raise InputError(
+            f"The target {target!r} must hold two labels, or a few that fall on two sides; "
+            f"it holds {listing(labels) or 'none'}."
+        )
+    if given is None:
+        words = NO if _named(target, _HARMS) else _GOOD
+        return next((label for label in labels if canonical(label) in words), labels[-1])
+    if (at := find(given, labels)) is None:
+        raise InputError(f"--favourable is {given!r}, but {target!r} holds {listing(labels)}.")
+    return labels[at]
+
+
+def _sensitive(frame: pd.DataFrame, values: dict[str, tuple[str, ...]], free: list[str]) -> str:
+    few = [name for name in free if 2 <= len(values[name]) <= _MOST_GROUPS]
+    numeric = [name for name in free if len(values[name]) > 1 and frame[name].dtype == float]
+    named = (name for word in _SENSITIVE.split() for name in few + numeric if _named(name, word))
+    if (choice := next(named, few[0] if few else None)) is None:
+        raise InputError("No column looks like a group. Name one with --sensitive.")
+    return choice
+
+
+def _cut(column: pd.Series) -> float | None:
+    """The median of a numeric column with too many values to be groups, but above its least."""
+    if column.dtype != float or column.nunique() <= _MOST_GROUPS:
+        return None
+    return float(max(column.median(), column[column > column.min()].min()))
+
+
+def _holds_dates(column: pd.Series) -> bool:
+    if column.dtype == float:
+        return False
+    try:
+        parse_times(column.dropna().head(1000), "")
+    except InputError:
+        return False
+    return True
+
+
+def _is_identifier(name: str, column: pd.Series, distinct: int) -> bool:
+    known = column.count()
+    if _named(name, _IDENTIFIERS) and distinct > min(50, known / 2):
+        return True
+    if column.dtype == float:
+        return distinct == known > 20 and bool((np.diff(np.sort(column.dropna())) == 1).all())
+    return distinct > max(20, known / 2)
+
+
+def _is_output(name: str, column: pd.Series, target: pd.Series) -> bool:
+    """Whether a column is named like a model's output, or holds labels that follow the target."""
+    if _named(name, _OUTPUTS):
+        return True
+    (codes, names), (truth, labels) = categorise(column), categorise(target)
+    if column.dtype == float or list(map(canonical, names)) != list(map(canonical, labels)):
+        return False
+    return bool(np.corrcoef(codes, truth)[0, 1] > 0.4)
+
+
+def _why_dropped(name: str, column: pd.Series, distinct: int, target: pd.Series) -> str | None:
+    if distinct < 2:
+        return "has only one value" if distinct else "is empty"
+    if _holds_dates(column):
+        return "holds dates"
+    if _is_identifier(name, column, distinct):
+        return "looks like an identifier"
+    if column.dtype != float and distinct > LIMITS["categories"]:
+        return f"has {distinct:,} categories"
+    if distinct == 2 and _named(name, _MARKERS):
+        return "seems to mark rows, not describe them"
+    return "looks like a model's output" if _is_output(name, column, target) else None
+
+
+def guess_roles(
+    cells: Cells,
+    target: str | None,
+    favourable: str | None,
+    sensitive: Sequence[str],
+    decimal: str | None,
+) -> Guess:
+    """Guess whichever of the target, its favourable label and the groups was not given."""
+    names = cells.names()
+    target = target and names[cells.position(target)]
+    sensitive = [names[cells.position(name)] for name in sensitive]
+    spoilt = [name for at, name in names.items() if _spoilt(cells, at)]
+    frame = to_frame(cells, text=spoilt, decimal=decimal)
+    text = to_frame(cells, text=list(frame), others=False)
+    values = {name: categorise(text[name])[1] for name in frame}
+
+    target = target or _target(values, sensitive)
+    favourable = _favourable(target, values[target], favourable)
+    drop = {}
+    for name in frame.columns.drop([target, *sensitive]):
+        why = _why_dropped(name, frame[name], len(values[name]), text[target])
+        if name in spoilt:
+            why = "mixes numbers and words; correct the cells to use it"
+        if why:
+            drop[name] = why
+    free = [name for name in frame if name != target and name not in drop]
+    sensitive = sensitive or [_sensitive(frame, values, free)]
+    if target in sensitive:
+        raise InputError(f"Column {target!r} cannot be both the target and a group.")
+    return Guess(
+        rows=int(text[target].count()),
+        target=target,
+        labels=values[target],
+        favourable=favourable,
+        sensitive=sensitive,
+        below=_cut(frame[sensitive[0]]) if len(sensitive) == 1 else None,
+        drop=drop,
+        time=next((name for name, why in drop.items() if why == "holds dates"), None),
+        inputs=[name for name in free if name not in sensitive],
+    )
