@@ -74,9 +74,7 @@ def solve_interior(X: np.ndarray, y: np.ndarray, bound: np.ndarray) -> Solution:
             if not corrector:
                 trial = point + step * move
                 centring = (np.vdot(trial[:2], trial[2:]) / products.sum()) ** 3
-                # A row of weight k is centred as k copies of it would be.
-                centre = centring * products.sum() / (2 * c.sum()) * c
-                target = centre - products - step * move[:2] * move[2:]
+                target = centring * products.mean() - products - move[:2] * move[2:]
         point += step * move
         v += step * dv
     assert best is not None
