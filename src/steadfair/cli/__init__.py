@@ -12,6 +12,7 @@ from typer.core import TyperGroup
 from steadfair.cli.audit import audit
 from steadfair.cli.init import init
 from steadfair.cli.predict import predict
+from steadfair.cli.run import prune, run
 from steadfair.core.errors import InputError
 
 BAD_INPUT = 2
@@ -64,9 +65,14 @@ def _steadfair(
     """Fairness that holds when a model is updated, attacked or trained on poisoned labels."""
 
 
+app.command(
+    context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
+    options_metavar="[FILE] [Snakemake's options]",
+)(run)
 app.command()(audit)
 app.command()(init)
 app.command()(predict)
+app.command()(prune)
 
 
 def main() -> None:

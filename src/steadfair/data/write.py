@@ -34,8 +34,7 @@ def _as_text(values: Any) -> pd.Series:
     return text.mask(runs, "'" + text) if runs.any() else text
 
 
-def write_csv(frame: pd.DataFrame, path: str | Path, separator: str = ",") -> None:
-    """Write UTF-8 without the index, compressed if the name ends in .gz, .bz2, .xz or .zip."""
+def _to_csv(frame: pd.DataFrame, path: Path | None, separator: str) -> Any:
     safe = frame.reset_index(drop=True)
     quoting: Any = csv.QUOTE_MINIMAL
     for at, dtype in enumerate(frame.dtypes):
@@ -46,5 +45,14 @@ def write_csv(frame: pd.DataFrame, path: str | Path, separator: str = ",") -> No
             if text.str.contains("\r", regex=False).any():
                 quoting = csv.QUOTE_ALL
     safe.columns = _as_text(list(frame.columns))
+    return safe.to_csv(path, sep=separator, index=False, lineterminator="\n", quoting=quoting)
+
+
+def csv_text(frame: pd.DataFrame) -> str:
+    return _to_csv(frame, None, ",")
+
+
+def write_csv(frame: pd.DataFrame, path: str | Path, separator: str = ",") -> None:
+    """Write UTF-8 without the index, compressed if the name ends in .gz, .bz2, .xz or .zip."""
     with whole_file(path) as draft:
-        safe.to_csv(draft, sep=separator, index=False, lineterminator="\n", quoting=quoting)
+        _to_csv(frame, draft, separator)

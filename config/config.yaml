@@ -1,0 +1,24 @@
+# The demo that `make run` runs, on bundled data. docs/config.md explains every key.
+seeds: 2
+datasets:
+  adult: {builtin: adult}
+  adult-ordinal: {builtin: adult, encoding: ordinal}
+studies:
+  # A small logistic regression is replaced by boosted trees.
+  upgrade:
+    kind: update
+    datasets: [adult]
+    old: {model: logistic, rows: 489, params: {C: 0.1}}
+    new: {model: boosted_trees}
+    methods: [naive, tuned, weighted, hold]
+    metric: accuracy
+    search: refine
+    extra_weights: [0.5, 1, 2, 4]
+  # A linear SVM is retrained on ten times the rows, as in the thesis.
+  retrain:
+    kind: update
+    datasets: [adult-ordinal]
+    old: {model: linear_svm, rows: 489}
+    new: {model: linear_svm, rows: 4884}
+    notions: [dp, eo]
+    select: {tolerance: 0.1}

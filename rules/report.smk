@@ -1,0 +1,5 @@
+"""aggregate → report → publish"""
+
+step("aggregate", local=True)
+step("report")
+step("publish", local=True)

@@ -1,0 +1,53 @@
+"""A job: one step with its settings and the jobs that it reads from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from math import ceil
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Cost:
+    """What a job asks of a scheduler at its first attempt."""
+
+    memory_mb: int = 1000
+    minutes: int = 10
+    threads: int = 1
+
+
+@dataclass(frozen=True)
+class Size:
+    """A rough size of a table once it is encoded, known before it is read."""
+
+    rows: int
+    columns: int
+
+    def first(self, rows: int | None) -> "Size":
+        return Size(min(self.rows, rows or self.rows), self.columns)
+
+    def cost(self, *, passes: float = 100, extra_mb: float = 0, threads: int = 1) -> Cost:
+        """For a job that holds a few copies of the table and goes over it `passes` times."""
+        cells = self.rows * self.columns
+        return Cost(
+            memory_mb=ceil(800 + extra_mb + 6 * 8 * cells / 1e6),
+            minutes=ceil(10 + passes * cells / 1e8 / 60),
+            threads=threads,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """`step` names both the rule and its script in workflow_scripts/.
+
+    The cached file is named by a hash of `settings`, the step's code and the inputs' own names,
+    so `settings` is plain JSON and holds all that the result depends on, and nothing else.
+    """
+
+    step: str
+    settings: Mapping[str, Any]
+    inputs: Mapping[str, "Job | Sequence[Job]"] = field(default_factory=dict)
+    cost: Cost = Cost()
+
+    def upstream(self, name: str) -> list["Job"]:
+        jobs = self.inputs[name]
+        return [jobs] if isinstance(jobs, Job) else list(jobs)

@@ -1,0 +1,89 @@
+"""Imputing, encoding and scaling, learnt from the rows that it is given and no others."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from steadfair.core.errors import InputError
+from steadfair.core.limits import check_limit
+from steadfair.core.store import Tree
+from steadfair.data.dataset import Categories, Table
+
+
+def _standardiser(values: np.ndarray) -> Tree:
+    if np.ptp(values) == 0:
+        return {"mean": float(values[0]), "scale": 1.0}
+    return {"mean": float(values.mean()), "scale": float(values.std())}
+
+
+def _learn(name: str, column: np.ndarray | Categories, encoding: str) -> Tree:
+    if not isinstance(column, Categories):
+        known = column[~np.isnan(column)]
+        fill = float(np.median(known)) if len(known) else 0.0
+        filled = np.where(np.isnan(column), fill, column)
+        return {"name": name, "kind": "number", "fill": fill} | _standardiser(filled)
+    keys = sorted([*column.keys, ""][code] for code in np.unique(column.codes))
+    part = {"name": name, "kind": encoding, "keys": keys}
+    if encoding == "ordinal":
+        part |= _standardiser(column.lookup({key: i for i, key in enumerate(keys)}, -1))
+    return part
+
+
+def _width(part: Tree) -> int:
+    return len(part["keys"]) if part["kind"] == "onehot" else 1
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Numbers are filled by their median and standardised; an empty text cell is a category.
+
+    A category unseen in training becomes all zeros (`onehot`) or the mean code (`ordinal`).
+    """
+
+    parts: list[Tree]
+
+    @classmethod
+    def fit(cls, table: Table, inputs: Sequence[str], encoding: str) -> Self:
+        return cls([_learn(name, table[name], encoding) for name in inputs])
+
+    @property
+    def sources(self) -> list[str]:
+        """For each encoded column, the table's column that it comes from."""
+        return [part["name"] for part in self.parts for _ in range(_width(part))]
+
+    @property
+    def numeric(self) -> np.ndarray:
+        """Which encoded columns were numbers in the table."""
+        kinds = np.array([part["kind"] == "number" for part in self.parts], dtype=bool)
+        return np.repeat(kinds, [_width(part) for part in self.parts])
+
+    def needs(self) -> dict[str, str]:
+        """Column → how to read it: `number` or `text`."""
+        return {p["name"]: "number" if p["kind"] == "number" else "text" for p in self.parts}
+
+    def transform(self, table: Table) -> np.ndarray:
+        width = len(self.sources)
+        advice = "Use fewer `rows` or inputs, or `encoding: ordinal`."
+        check_limit("encoded cells", len(table) * width, "The table", advice)
+        X = np.zeros((len(table), width))
+        start = 0
+        for part in self.parts:
+            column = table[part["name"]]
+            if isinstance(column, Categories) == (part["kind"] == "number"):
+                wanted = self.needs()[part["name"]]
+                raise InputError(f"The model reads column {part['name']!r} as {wanted}; it is not.")
+            if part["kind"] == "number":
+                values = np.where(np.isnan(column), part["fill"], column)
+            else:
+                values = column.lookup({key: i for i, key in enumerate(part["keys"])}, -1)
+            if part["kind"] == "onehot":
+                rows = np.flatnonzero(values >= 0)
+                X[rows, start + values[rows]] = 1.0
+            else:
+                X[:, start] = (values - part["mean"]) / part["scale"]
+                if part["kind"] == "ordinal":
+                    X[values < 0, start] = 0.0
+            start += _width(part)
+        return X

@@ -1,0 +1,75 @@
+"""One look for every figure, and one colour and marker for each method."""
+
+from zlib import crc32
+
+import matplotlib
+import numpy as np
+import seaborn as sns
+from matplotlib.figure import Figure
+
+# Okabe and Ito's colours, which people with any common colour blindness can tell apart.
+_GREY, _BLACK = "#7f7f7f", "#000000"
+_COLOURS = ["#E69F00", "#56B4E9", "#009E73", "#0072B2", "#D55E00", "#CC79A7"]
+_ORANGE, _SKY, _GREEN, _BLUE, _RED, _PURPLE = _COLOURS
+_LOOKS = {
+    "old": (_GREY, "X"),
+    "naive": (_RED, "o"),
+    "tuned": (_ORANGE, "s"),
+    "weighted": (_BLUE, "D"),
+    "hold": (_GREEN, "^"),
+    "congruent": (_PURPLE, "v"),
+    "blend": (_SKY, "P"),
+    "erm": (_RED, "o"),
+    "rerm": (_ORANGE, "s"),
+    "ferm": (_SKY, "v"),
+    "rferm": (_BLUE, "D"),
+    "plain": (_RED, "o"),
+    "mi": (_ORANGE, "s"),
+    "kde": (_PURPLE, "v"),
+    "clean_only": (_BLACK, "X"),
+    "fr_train": (_BLUE, "D"),
+    "repair": (_GREEN, "^"),
+}
+
+
+def _look(method: str) -> tuple[str, str]:
+    return _LOOKS.get(method) or (_COLOURS[crc32(method.encode()) % len(_COLOURS)], "*")
+
+
+def colour(method: str) -> str:
+    return _look(method)[0]
+
+
+def marker(method: str) -> str:
+    return _look(method)[1]
+
+
+def use_style() -> None:
+    sns.set_theme(context="paper", style="whitegrid", font="DejaVu Sans", font_scale=1.05)
+    # Users' names may hold dollar signs, and equal figures should give equal files.
+    matplotlib.rcParams.update({"text.parse_math": False, "svg.hashsalt": "0", "pdf.fonttype": 42})
+
+
+def panels(count: int, columns: int = 2, **share: bool) -> tuple[Figure, list]:
+    """A figure of `count` axes in reading order. It is not registered with pyplot."""
+    columns = min(count, columns)
+    rows = -(-count // columns)
+    figure = Figure(figsize=(max(5.5, 3.9 * columns), 0.4 + 2.9 * rows), layout="constrained")
+    axes = list(np.ravel(figure.subplots(rows, columns, **share)))  # type: ignore[call-overload]
+    for spare in axes[count:]:
+        spare.remove()
+    return figure, axes[:count]
+
+
+def shared_legend(figure: Figure) -> None:
+    """One legend under the panels, in place of each panel's own."""
+    entries = {}
+    for axes in figure.axes:
+        handles, labels = axes.get_legend_handles_labels()
+        entries |= dict(zip(labels, handles, strict=True))
+        if legend := axes.get_legend():
+            legend.remove()
+    columns = min(len(entries), 4 if figure.get_figwidth() < 7 else 7)
+    figure.legend(
+        entries.values(), entries, loc="outside lower center", ncols=columns, frameon=False
+    )

@@ -1,0 +1,30 @@
+"""The report's section for an update study."""
+
+from steadfair.report.parts import Section, StudyResult
+from steadfair.report.update import figures, findings, tables
+
+_NOTES = [
+    "A negative flip is a row that the old model got right and the new one gets wrong. A group's "
+    "flip rate is its flips over its rows that the old model got right; notion dp counts all rows, "
+    "and eo those whose true label is favourable. The gap, or unfair regression, is the highest "
+    "group's rate minus the lowest. Chance is the mean gap when groups are shuffled.",
+    "Intervals are 95% intervals for one seed's test rows; over several seeds, their ends are "
+    "averaged. ± is the standard deviation over seeds. Seeds share test rows, so it is not a "
+    "confidence interval.",
+]
+
+
+def section(study: StudyResult) -> Section:
+    return Section(
+        question="We retrained. Do the new mistakes fall on one group?",
+        findings=findings.sentences(study),
+        warnings=findings.warnings(study),
+        figures=[figures.gaps(study), figures.trade_off(study)],
+        tables=[
+            tables.results(study),
+            tables.paired(study),
+            tables.groups(study),
+            tables.choices(study),
+        ],
+        notes=_NOTES,
+    )

@@ -1,0 +1,92 @@
+"""A model that was built elsewhere and saved to a file, as a rule on this data set's table."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from steadfair.core.errors import InputError, listing, suggestion
+from steadfair.core.fingerprint import file_digest
+from steadfair.core.store import Tree
+from steadfair.data.dataset import Categories, Dataset, Table
+from steadfair.data.frames import as_categories, as_numbers
+from steadfair.data.text import canonical
+from steadfair.models.file import is_model_tree, model_from_tree
+from steadfair.models.foreign import load_skops, pack_estimator
+from steadfair.models.rules import needs
+
+
+def _as_typed(table: Table, name: str) -> pd.Series:
+    column = table[name]
+    return pd.Series(np.array([*column.names, None])[column.codes], table.lines, name=name)
+
+
+def _holds_numbers(column: np.ndarray | Categories) -> bool:
+    if not isinstance(column, Categories):
+        return True
+    return bool(pd.to_numeric(pd.Series(column.names), errors="coerce").notna().all())
+
+
+def _favourable_class(estimator: Any, data: Dataset, path: Path) -> int:
+    keys = [canonical(label) for label in estimator.classes_.tolist()]
+    good, bad = data.labels.favourable_keys, data.labels.unfavourable_keys
+    for place in (0, 1):
+        if len(keys) == 2 and keys[place] in good and keys[1 - place] in bad:
+            return place
+    raise InputError(
+        f"{path} predicts {listing(estimator.classes_)}, but the labels are "
+        f"{data.labels.favourable!r} and {data.labels.unfavourable!r}. Train it on those labels, "
+        "or put its predictions in a column."
+    )
+
+
+def _estimator_rule(estimator: Any, spec: Tree, data: Dataset, path: Path) -> Tree:
+    if not (hasattr(estimator, "predict") and hasattr(estimator, "classes_")):
+        raise InputError(f"{path} holds a {type(estimator).__name__}, not a fitted classifier.")
+    order = [str(name) for name in getattr(estimator, "feature_names_in_", spec["features"] or [])]
+    if not order:
+        raise InputError(f"{path} does not name its inputs. List them in order under `features`.")
+    for name in order:
+        if name not in data.table.columns:
+            raise InputError(
+                f"{path} needs a column {name!r}. {suggestion(name, data.table.columns)}"
+            )
+    kinds = {name: "number" if _holds_numbers(data.table[name]) else "text" for name in order}
+    texts = {name: data.table[name] for name in order if kinds[name] == "text"}
+    return {
+        "kind": "outside",
+        "estimator": pack_estimator(estimator),
+        "favourable": _favourable_class(estimator, data, path),
+        "order": order,
+        "columns": kinds,
+        "spellings": {
+            name: dict(zip(each.keys, each.names, strict=True)) for name, each in texts.items()
+        },
+    }
+
+
+def open_outside(spec: Tree, data: Dataset) -> tuple[Tree, Table]:
+    """The file's rule, and the table with each column in the form that the rule reads."""
+    path = Path(spec["path"])
+    loaded = load_skops(path.read_bytes(), spec["trust"], str(path))
+    if file_digest(path) != spec["sha256"]:
+        raise InputError(f"{path} changed after the run began. Start the run again.")
+    if is_model_tree(loaded):
+        model = model_from_tree(loaded, path, spec["trust"])
+        if set(model.labels.favourable_keys) != set(data.labels.favourable_keys):
+            raise InputError(
+                f"The favourable outcome of {path} is {model.labels.favourable!r}, "
+                f"but this data set's is {data.labels.favourable!r}."
+            )
+        rule = model.rule
+    else:
+        rule = _estimator_rule(loaded, spec, data, path)
+    columns = {}
+    for name, kind in needs(rule).items():
+        column = data.table[name]
+        if isinstance(column, Categories):
+            columns[name] = column if kind == "text" else as_numbers(_as_typed(data.table, name))
+        else:
+            columns[name] = column if kind == "number" else as_categories(column)
+    return rule, Table(columns, data.table.lines)

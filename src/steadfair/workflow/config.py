@@ -1,0 +1,125 @@
+"""The whole config: reading its files and checking it before any job starts."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import yaml
+from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationError, model_validator
+
+from steadfair.core.errors import InputError, suggestion
+from steadfair.core.limits import check_limit
+from steadfair.core.schema import Name, Schema, Several, Text, Whole
+from steadfair.data.config import DatasetConfig, Study
+from steadfair.update.config import UpdateStudy
+
+STUDIES: dict[str, type[Study]] = {
+    "update": UpdateStudy,
+}
+# A study's results get a folder of its name, beside these.
+_TAKEN = ("cache", "downloads", "logs")
+
+
+def _study(given: Any) -> Any:
+    if not isinstance(given, dict):
+        return given
+    kind = given.get("kind")
+    if not isinstance(kind, str) or kind not in STUDIES:
+        raise ValueError(f"`kind` is {kind!r}. {suggestion(kind, STUDIES)}")
+    return STUDIES[kind].model_validate(given)
+
+
+def _seed_list(given: Any) -> Any:
+    if isinstance(given, list):
+        return given
+    if not str(given).isdecimal() or int(given) == 0:
+        raise ValueError(f"give a count from 1, or a list of seeds, not {given!r}")
+    check_limit("jobs", int(given), "The run", "Use fewer seeds.")
+    return list(range(int(given)))
+
+
+class Config(Schema):
+    output: Text = Field("results", min_length=1, description="The folder for results.")
+    seeds: Annotated[
+        Several[Annotated[Whole, Field(ge=0, lt=2**31)]], BeforeValidator(_seed_list)
+    ] = Field([0], description="A count (0 to n−1) or a list. Each seed is one split.")
+    datasets: dict[Name, DatasetConfig] = Field(min_length=1, description="Name → data set.")
+    studies: dict[Name, Annotated[SerializeAsAny[Study], BeforeValidator(_study)]] = Field(
+        min_length=1, description="Name → study."
+    )
+
+    @model_validator(mode="after")
+    def _cross_references(self) -> Self:
+        if set("{}") & set(self.output):
+            raise ValueError("`output` cannot hold braces, which Snakemake reads as wildcards")
+        for names in self.datasets, [*self.studies, *_TAKEN], [*self.datasets, "models", "figures"]:
+            folded = [name.casefold() for name in names]
+            for name in names:
+                if folded.count(name.casefold()) > 1:
+                    raise ValueError(f"the name {name!r} would share its folder; choose another")
+        for name, study in self.studies.items():
+            for dataset in study.datasets:
+                if dataset not in self.datasets:
+                    raise ValueError(
+                        f"study {name!r} names the data set {dataset!r}, which `datasets` does "
+                        f"not define. {suggestion(dataset, self.datasets)}"
+                    )
+        return self
+
+
+class _AsTyped(yaml.SafeLoader):
+    """Leaves scalars as text for the schema to read, so that `no` and `010` stay as typed."""
+
+    yaml_implicit_resolvers = {
+        start: [(tag, form) for tag, form in found if tag.endswith((":null", ":merge"))]
+        for start, found in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        keys = [key.value for key, _ in node.value]
+        for key, _ in node.value:
+            if keys.count(key.value) > 1:
+                problem = f"the key {key.value!r} is given twice"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+        return super().construct_mapping(node, deep)
+
+
+def _merged(base: Any, extra: Any) -> Any:
+    if not (isinstance(base, Mapping) and isinstance(extra, Mapping)):
+        return extra
+    return {**base, **{key: _merged(base.get(key), value) for key, value in extra.items()}}
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            content = yaml.load(file, _AsTyped)
+    except (yaml.YAMLError, OSError) as error:
+        raise InputError(f"Cannot read the config {path}: {error}") from error
+    if not isinstance(content, dict):
+        raise InputError(f"The config {path} must hold the keys `datasets` and `studies`.")
+    return content
+
+
+def _problem(error: Any) -> str:
+    where = ".".join(str(part) for part in error["loc"] if not str(part).startswith(("(", "[")))
+    message = error["msg"].removeprefix("Value error, ")
+    if error["type"] not in ("missing", "value_error"):
+        message += f", not {error['input']!r:.60}"
+    return f"  {where or 'top level'}: {message}"
+
+
+def parse_config(given: Mapping[str, Any], source: str = "The config") -> Config:
+    try:
+        return Config.model_validate(given)
+    except ValidationError as error:
+        problems = "\n".join(_problem(each) for each in error.errors())
+        raise InputError(f"{source} cannot be used:\n{problems}") from None
+
+
+def load_config(files: Sequence[Path], overrides: Mapping[str, Any] | None = None) -> Config:
+    """Later files, then `overrides`, are merged into earlier ones."""
+    given: Any = {}
+    for layer in (*map(_read, files), overrides or {}):
+        given = _merged(given, layer)
+    return parse_config(given, f"The config {', '.join(map(str, files))}")
