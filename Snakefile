@@ -31,6 +31,7 @@ envvars:
 include: "rules/common.smk"
 include: "rules/data.smk"
 include: "rules/update.smk"
+include: "rules/robust.smk"
 include: "rules/report.smk"
 
 

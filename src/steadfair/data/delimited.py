@@ -25,8 +25,8 @@ from steadfair.data.header import SEARCHED_ROWS, Layout, Rows, filled, find_head
 
 SEPARATORS = (",", ";", "\t", "|")
 _BLOCK = 4 << 20
-# What spreadsheets and Windows programs write. Among all encodings, rare ones win too often.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949"]
+# What Windows programs write. Other Latin code pages cannot be told from cp1252 on short cells.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
 
 
 def _open_zip(path: Path) -> IO[bytes]:

@@ -78,7 +78,7 @@ def _read_workbook(path: Path, named: Sequence[str], others: bool, layout: Layou
                 hint = suggestion(layout.sheet, names)
                 raise InputError(f"{path} has no sheet {layout.sheet!r}. {hint}")
             names = [names[at]]
-        sheets = {name: book.get_sheet_by_name(name) for name in names}
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
     most = SEARCHED_ROWS + (layout.header_row or 0)
     heads = {
         name: [list(map(_cell_text, row)) for row in sheet.to_python(False, nrows=most)]

@@ -48,7 +48,7 @@ def acceptance_gap(
 def acceptance_gap_interval(
     accepted: np.ndarray, y: np.ndarray, group_codes: np.ndarray, n_groups: int, notion: str
 ) -> Spread:
-    """The gap with its 95% interval."""
+    """The gap with its 95% interval. All NaN when a cell is empty, as its rate is unknown."""
     hits, totals = acceptance_counts(accepted, y, group_codes, n_groups, notion)
     spreads = [spread(h, t) for h, t in zip(hits, totals, strict=True)]
     # The strata share no rows, so their errors add in quadrature; averaging the ends is wider.

@@ -11,13 +11,14 @@ import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from steadfair.core.store import Tree
-from steadfair.report import update
+from steadfair.report import robust, update
 from steadfair.report.latex import latex_table
 from steadfair.report.parts import Figure, Section, StudyResult
 from steadfair.report.style import use_style
 
 SECTIONS: dict[str, Callable[[StudyResult], Section]] = {
     "update": update.section,
+    "robust": robust.section,
 }
 
 

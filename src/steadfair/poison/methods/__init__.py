@@ -1,0 +1,1 @@
+"""One module for each method, named as in the config. Each has `sweep(problem) -> Sweep`."""

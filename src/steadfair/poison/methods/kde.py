@@ -1,0 +1,42 @@
+"""The kernel-density classifier of Cho, Hwang and Suh (2020)."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from steadfair.nets.mlp import Layers, forward
+from steadfair.poison.descent import Fairness, View, cross_entropy, fairness_grid, feed, train_sweep
+from steadfair.poison.problem import Problem
+from steadfair.poison.sweep import Sweep
+
+BANDWIDTH = 0.1
+HUBER_DELTA = 0.02
+GRID = fairness_grid(0.015, 2.0)
+
+
+def acceptance(logits: jax.Array) -> jax.Array:
+    """Φ((ŷ − ½)/h), whose mean is the mass above ½ of a Gaussian kernel estimate of ŷ's density."""
+    return 0.5 + 0.5 * jax.lax.erf((jax.nn.sigmoid(logits) - 0.5) / (BANDWIDTH * 2**0.5))
+
+
+def penalty(accepted: jax.Array, members: jax.Array) -> jax.Array:
+    """Σ over groups of Huber(the group's rate − the overall rate), averaged over the strata."""
+    hits, totals = members @ accepted, members.sum(axis=-1)
+    overall = hits.sum(axis=1, keepdims=True) / (totals.sum(axis=1, keepdims=True) + 1e-12)
+    distance = jnp.where(totals > 0, hits / (totals + 1e-12) - overall, 0.0)
+    return optax.huber_loss(distance, delta=HUBER_DELTA).sum(axis=1).mean() / HUBER_DELTA
+
+
+def objective(
+    layers: Layers, state: tuple[()], fairness: Fairness, views: tuple[View, ...]
+) -> tuple[jax.Array, tuple[()]]:
+    """The penalty is on the first view's rows, and the cross-entropy on the last's."""
+    logits = forward(layers, views[0].X)
+    unfairness = penalty(fairness.decision(acceptance(logits), logits), views[0].members)
+    return fairness.mix(cross_entropy(layers, views[-1]), unfairness), state
+
+
+def sweep(problem: Problem, target: np.ndarray | None = None) -> Sweep:
+    """`target`, each row's probability of the favourable label, replaces the labels in the loss."""
+    return train_sweep(problem, objective, GRID, (feed(problem, problem.train, target=target),))

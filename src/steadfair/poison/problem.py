@@ -1,0 +1,71 @@
+"""What every method is given."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from steadfair.core.scorers import Linear, Network
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Inputs, labels (±1) and group codes (−1 for no group)."""
+
+    X: np.ndarray
+    y: np.ndarray
+    groups: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, rows: np.ndarray) -> "Rows":
+        return Rows(self.X[rows], self.y[rows], self.groups[rows])
+
+    def relabel(self, y: np.ndarray) -> "Rows":
+        return replace(self, y=y)
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """The change of units that training works in, so that one learning rate suits any table."""
+
+    centre: np.ndarray
+    scale: np.ndarray
+
+    @classmethod
+    def of(cls, X: np.ndarray) -> "Scaling":
+        # Standardising a rare 0/1 column would make its few rows the loudest in the table.
+        as_is = ((X == 0) | (X == 1)).all(axis=0) | (np.ptp(X, axis=0) == 0)
+        spread = X.std(axis=0, dtype=np.float64)
+        return cls(X.mean(axis=0, dtype=np.float64), np.where(as_is, 1.0, spread))
+
+    def apply(self, X: np.ndarray) -> np.ndarray:
+        scaled = X - self.centre
+        scaled /= self.scale
+        return scaled.astype(np.float32)
+
+    def undo(self, scorer: Linear | Network) -> Linear | Network:
+        """The scorer of raw inputs that equals `scorer` on scaled ones."""
+        if isinstance(scorer, Linear):
+            w = scorer.w / self.scale
+            return Linear(w, float(scorer.b - self.centre @ w))
+        W = scorer.weights[0] / self.scale[:, None]
+        b = scorer.biases[0] - self.centre @ W
+        return Network([W, *scorer.weights[1:]], [b, *scorer.biases[1:]])
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Training rows whose labels may be wrong, and clean rows whose labels are right."""
+
+    train: Rows
+    clean: Rows
+    n_groups: int
+    notion: str = "dp"
+    hidden: tuple[int, ...] = ()
+    seed: int = 0
+
+    @cached_property
+    def scaling(self) -> Scaling:
+        return Scaling.of(self.train.X)

@@ -1,0 +1,49 @@
+"""What every method returns, and the choice of the fairness weight."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from steadfair.core.scorers import Scorer
+from steadfair.metrics.acceptance import acceptance_gap
+from steadfair.poison.problem import Problem
+
+CONSTANT_SHARE = 0.02
+
+
+def is_constant(positive_rate: np.ndarray) -> np.ndarray:
+    """Whether a model gives almost every row the same answer."""
+    return np.minimum(positive_rate, 1 - positive_rate) < CONSTANT_SHARE
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """One model for each fairness weight λ, in rising order, with its figures on training rows."""
+
+    weights: np.ndarray
+    scorers: list[Scorer]
+    gaps: np.ndarray
+    positive_rates: np.ndarray
+    # For each training row, the chance that its label is wrong, if the method models that.
+    suspicion: np.ndarray | None = None
+
+    @classmethod
+    def measure(cls, problem: Problem, weights: np.ndarray, scorers: list[Scorer]) -> "Sweep":
+        train = problem.train
+        answers = [scorer.score(train.X) > 0 for scorer in scorers]
+        gaps = [
+            acceptance_gap(accepted, train.y, train.groups, problem.n_groups, problem.notion)
+            for accepted in answers
+        ]
+        return cls(weights, scorers, np.array(gaps), np.mean(answers, axis=1))
+
+    def choose(self, max_gap: float) -> int:
+        """The smallest weight that meets the bound, or else the one that comes nearest.
+
+        A constant model meets any bound, so it is taken only when nothing else does.
+        """
+        meets = self.gaps <= max_gap
+        for allowed in (meets & ~is_constant(self.positive_rates), meets):
+            if allowed.any():
+                return int(allowed.argmax())
+        return int(np.argmin(np.nan_to_num(self.gaps, nan=np.inf)))

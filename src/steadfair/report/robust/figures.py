@@ -1,0 +1,143 @@
+"""The figures of a robust study."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure as Drawing
+
+from steadfair.report.parts import Figure, StudyResult, number
+from steadfair.report.robust.frames import CASE, gathered, radius
+from steadfair.report.style import colour, marker, panels, shared_legend
+
+_RULE = {"color": "black", "ls": "--", "lw": 1}
+
+
+def _panels(runs: pd.DataFrame) -> tuple[Drawing, Iterator[tuple[Any, pd.DataFrame]]]:
+    cases = runs.groupby(CASE, sort=False)
+    families = runs["model"].nunique()
+    drawing, axes = panels(len(cases), columns=max(2, families), sharey="row")  # type: ignore[arg-type]
+    for each, (key, _) in zip(axes, cases, strict=True):
+        each.set_title(", ".join(key))
+    return drawing, zip(axes, (part for _, part in cases), strict=True)
+
+
+def _curve(axes: Any, runs: pd.DataFrame, x: str, y: str, method: str, label: str) -> None:
+    """The mean over seeds, in a band from the lowest seed to the highest."""
+    line = runs.groupby(x)[y].agg(["mean", "min", "max"])
+    axes.plot(line.index, line["mean"], marker=marker(method), color=colour(method), label=label)
+    axes.fill_between(line.index, line["min"], line["max"], color=colour(method), alpha=0.18, lw=0)
+
+
+def _across_radii(study: StudyResult, column: str, words: str, certified: str) -> Drawing:
+    drawing, cases = _panels(study.runs)
+    for axes, runs in cases:
+        for method, some in runs.groupby("method", sort=False):
+            _curve(axes, some, "rho", column, str(method), str(method))
+            bound = some.groupby("rho")[certified].mean()
+            axes.plot(bound.index, bound, ":", color=colour(str(method)), lw=1)
+        axes.set(xlabel="Attack radius ρ (standard deviations)", ylabel=words)
+    return drawing
+
+
+def _described(study: StudyResult, columns: dict[str, str]) -> str:
+    by_method = gathered(study, "headlines").groupby([*CASE, "method"], sort=False)
+    return f"At {radius(study)}: " + "; ".join(
+        f"{' '.join(key)}: " + ", ".join(f"{columns[c]} {number(row[c])}" for c in columns)
+        for key, row in by_method[list(columns)].mean().iterrows()
+    )
+
+
+def _finish(drawing: Drawing, least: float, most: float | None) -> None:
+    for axes in drawing.axes:
+        axes.plot([], [], ":", color="0.3", lw=1, label="certified")
+        axes.set_ylim(least, most)
+    shared_legend(drawing)
+
+
+def accuracy(study: StudyResult) -> Figure:
+    drawing = _across_radii(study, "robust_accuracy", "Robust accuracy", "certified_accuracy")
+    constants = gathered(study, "headlines").groupby(CASE, sort=False)["constant_accuracy"].mean()
+    for axes, level in zip(drawing.axes, constants, strict=True):
+        axes.axhline(level, **_RULE, label="one decision for all")
+    # Certificates can fall to 0 at large radii; the attacked figures set the scale.
+    shown = pd.concat([study.runs["robust_accuracy"], constants])
+    _finish(drawing, shown.min() - 0.02, shown.max() + 0.02)
+    return Figure(
+        "accuracy",
+        drawing,
+        "Robust accuracy on the test rows as the attacker's reach grows. Bands span the seeds; "
+        "dotted lines are certified floors.",
+        "Robust accuracy against the radius. " + _described(study, {"robust_accuracy": "accuracy"}),
+    )
+
+
+def gap(study: StudyResult) -> Figure:
+    drawing = _across_radii(study, "gap", "Gap in robust acceptance", "certified_gap")
+    for axes in drawing.axes:
+        axes.axhline(study.config["max_gap"], **_RULE, label="bound")
+    _finish(drawing, 0, 0.01 + 1.1 * max(study.config["max_gap"], study.runs["gap"].max()))
+    return Figure(
+        "gap",
+        drawing,
+        "The gap on the test rows as the attacker's reach grows. Bands span the seeds; dotted lines "
+        "are certified ceilings. A gap also closes when nobody stays accepted.",
+        "The gap against the radius. " + _described(study, {"gap": "gap"}),
+    )
+
+
+def trade_off(study: StudyResult) -> Figure:
+    drawing, cases = _panels(gathered(study, "headlines"))
+    for axes, runs in cases:
+        for method, some in runs.groupby("method", sort=False):
+            look = {"marker": marker(str(method)), "color": colour(str(method)), "ls": ""}
+            axes.plot(some["gap"], some["robust_accuracy"], **look, ms=4, alpha=0.4)
+            axes.plot(
+                some["gap"].mean(), some["robust_accuracy"].mean(), **look, ms=9, label=method
+            )
+        axes.axvline(study.config["max_gap"], **_RULE, label="bound")
+        axes.set(xlabel=f"Gap at {radius(study)}", ylabel=f"Robust accuracy at {radius(study)}")
+        axes.set_xlim(left=0)
+    shared_legend(drawing)
+    return Figure(
+        "trade-off",
+        drawing,
+        "Robust accuracy against the gap on the test rows. Upper left is better. Large marks are "
+        "means; small marks are seeds.",
+        "Robust accuracy against the gap. "
+        + _described(study, {"robust_accuracy": "accuracy", "gap": "gap"}),
+    )
+
+
+def generalisation(study: StudyResult) -> list[Figure]:
+    """Drawn when the study trains on one table at three or more sizes."""
+    runs = gathered(study, "headlines")
+    tables = {
+        tuple(str(study.datasets[name][key]) for key in ("sha256", "target", "sensitive", "groups"))
+        for name in study.config["datasets"]
+    }
+    if len(tables) > 1 or runs.groupby("dataset")["train_rows"].first().nunique() < 3:
+        return []
+    runs["train_rows"] = runs.groupby("dataset")["train_rows"].transform("first")
+    runs["loss"] = (runs["train_robust_accuracy"] - runs["robust_accuracy"]).abs()
+    runs["gap"] = (runs["train_gap"] - runs["gap"]).abs()
+    cases = runs.groupby(["notion", "model"], sort=False)
+    drawing, axes = panels(2 * len(cases))
+    for place, (key, part) in enumerate(cases):
+        for each, column in zip(axes[2 * place :], ("loss", "gap"), strict=False):
+            for method, some in part.groupby("method", sort=False):
+                _curve(each, some, "train_rows", column, str(method), str(method))
+            each.set(title=", ".join(key), xscale="log", xlabel="Training rows")
+            each.set(ylabel=f"|test − training| {column}", ylim=(0, None))
+    shared_legend(drawing)
+    means = runs.groupby("train_rows")[["loss", "gap"]].mean().iterrows()
+    return [
+        Figure(
+            "generalisation",
+            drawing,
+            f"How far the test rows' robust error (loss) and gap at {radius(study)} lie from the "
+            "training rows', as the training rows grow. Bands span the seeds.",
+            "Differences between test and training figures. "
+            + "; ".join(f"{n} rows: loss {number(r.loss)}, gap {number(r.gap)}" for n, r in means),
+        )
+    ]

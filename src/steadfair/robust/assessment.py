@@ -1,0 +1,71 @@
+"""The workflow's last step: one family's models on the test rows, across radii."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, fields
+
+import numpy as np
+
+from steadfair.core.scorers import Scorer, scorer_from_tree
+from steadfair.core.store import Tree
+from steadfair.robust.decisions import constant_accuracy, decide
+from steadfair.robust.evaluate import acceptances, compare, decide_across, figures
+from steadfair.robust.problem import Problem
+from steadfair.robust.rows import Rows
+from steadfair.robust.theorem import Guarantee, guarantee
+
+_NO_GUARANTEE = {field.name: np.nan for field in fields(Guarantee)}
+
+
+def _training_figures(scorer: Scorer, train: Problem, test: Problem, rho: float) -> Tree:
+    # One radius at a time, as in the fit, so that `train_gap` is the gap that the fit bounded.
+    seen = figures(train, rho, decide(scorer, train.X, rho, train.movable))
+    theorem = guarantee(scorer, train, test, rho)
+    return {"train_gap": seen.gap, "train_robust_accuracy": seen.robust_accuracy} | (
+        asdict(theorem) if theorem else _NO_GUARANTEE
+    )
+
+
+def evaluate_step(rows: Rows, job: Tree, fits: Iterable[Tree]) -> Tree:
+    """The report speaks of `train_rho`, so its figures are there even if `rhos` leaves it out."""
+    notion, main_rho, names = job["notion"], job["train_rho"], rows.data.group_names
+    train, test = (
+        rows.problem(part, notion=notion) for part in (rows.split.train, rows.split.test)
+    )
+    runs, headlines, groups, main = [], [], [], {}
+    for name, model in (pair for fit in fits for pair in fit["models"].items()):
+        scorer, about = scorer_from_tree(model["rule"]["scorer"]), model["about"]
+        method = about["method"]
+        keys = {"model": about["model"], "notion": notion, "method": method}
+        for rho, decisions in decide_across(scorer, test, [*job["rhos"], main_rho]).items():
+            accepted = acceptances(test, names, rho, decisions)
+            run = keys | asdict(figures(test, rho, decisions))
+            run["constant"] |= about["constant"]
+            run |= _training_figures(scorer, train, test, rho)
+            run |= {key: about[key] for key in ("train_rho", "bound_met", "C")}
+            run |= {
+                "gamma": about["gamma"] or np.nan,
+                "train_rows": len(train.y),
+                "model_file": name,
+            }
+            groups += [keys | asdict(each) for each in accepted]
+            if rho in job["rhos"]:
+                runs.append(run)
+            if rho == main_rho:
+                training = {"train_constant": about["constant"], "bounded": bool(about["bound"])}
+                headlines.append(run | training | {"optimism": about["optimism"]})
+                main[method] = decisions
+    changes = []
+    for method, baseline in job["pairs"]:
+        accuracy, gap = compare(test, main[method], main[baseline])
+        pair = keys | {"method": method, "baseline": baseline}
+        changes.append(pair | {"robust_accuracy": asdict(accuracy), "gap": asdict(gap)})
+    details = {
+        "movable": list(dict.fromkeys(np.array(rows.encoder.sources)[rows.movable].tolist())),
+        "test_rows": len(test.y),
+        "constant_accuracy": constant_accuracy(test.y),
+        "train_constant_accuracy": constant_accuracy(train.y),
+        "headlines": headlines,
+        "groups": groups,
+        "changes": changes,
+    }
+    return {"runs": runs, "details": details}

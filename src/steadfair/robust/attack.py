@@ -1,0 +1,111 @@
+"""The attacker: projected gradient steps inside an L2 ball over the movable columns."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from steadfair.core.scorers import ACTIVATIONS, Kernel, Linear, Scorer, gaussian_kernel
+
+_BLOCK_CELLS = 500_000  # rows times units held at once
+
+# Each activation's derivative, as a function of its output.
+_DERIVATIVES = {
+    "relu": lambda out: out > 0.0,
+    "tanh": lambda out: 1.0 - out**2,
+    "logistic": lambda out: out * (1.0 - out),
+    "identity": np.ones_like,
+}
+
+Landscape = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+
+def blocks(scorer: Scorer, rows: int) -> Iterator[slice]:
+    """Slices of the rows, small enough that a table of rows by the model's units stays small."""
+    if isinstance(scorer, Linear):
+        units = len(scorer.w)
+    elif isinstance(scorer, Kernel):
+        units = max(scorer.centres.shape)
+    else:
+        units = max(len(W) for W in scorer.weights)
+    step = max(1, _BLOCK_CELLS // max(1, units))
+    return (slice(start, start + step) for start in range(0, rows, step))
+
+
+def landscape(scorer: Scorer, X: np.ndarray, movable: np.ndarray) -> Landscape:
+    """The rows' scores and gradients as a function of their movable columns.
+
+    The fixed columns' part is worked out once, since an attack asks many times.
+    """
+    fixed = X[:, ~movable]
+    if isinstance(scorer, Linear):
+        w, rest = scorer.w[movable], fixed @ scorer.w[~movable] + scorer.b
+        return lambda Z: (Z @ w + rest, np.broadcast_to(w, Z.shape))
+
+    if isinstance(scorer, Kernel):
+        centres = scorer.centres[:, movable]
+        coef = gaussian_kernel(fixed, scorer.centres[:, ~movable], scorer.gamma) * scorer.coef
+
+        def kernel(Z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            terms = gaussian_kernel(Z, centres, scorer.gamma)
+            terms *= coef
+            total = terms.sum(axis=1)
+            return total + scorer.b, 2.0 * scorer.gamma * (terms @ centres - total[:, None] * Z)
+
+        return kernel
+
+    weights = [scorer.weights[0][movable], *scorer.weights[1:]]
+    biases = [fixed @ scorer.weights[0][~movable] + scorer.biases[0], *scorer.biases[1:]]
+
+    def network(Z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        outputs = [Z]
+        for W, b in zip(weights[:-1], biases[:-1], strict=True):
+            outputs.append(ACTIVATIONS[scorer.activation](outputs[-1] @ W + b))
+        gradient = np.broadcast_to(weights[-1].T, outputs[-1].shape)
+        for W, out in zip(weights[-2::-1], outputs[:0:-1], strict=True):
+            gradient = (gradient * _DERIVATIVES[scorer.activation](out)) @ W.T
+        return (outputs[-1] @ weights[-1] + biases[-1])[:, 0], gradient
+
+    return network
+
+
+def attack(
+    scorer: Scorer,
+    X: np.ndarray,
+    towards: np.ndarray | float,
+    rho: float,
+    movable: np.ndarray,
+    *,
+    steps: int = 20,
+    starts: int = 5,
+) -> np.ndarray:
+    """Move each row by at most `rho` to raise its score (`towards` +1) or lower it (−1).
+
+    The first start is the row itself. The others are the same points of the sphere for every row,
+    so that a row's result does not depend on which rows come with it.
+    """
+    moved = np.array(X, dtype=float)
+    if rho == 0 or not movable.any():
+        return moved
+    signs = np.broadcast_to(towards, len(X))
+    origins = rho * _unit(np.random.default_rng(0).normal(size=(starts, int(movable.sum()))))
+    origins[2::2] = -origins[1:-1:2]
+    origins[0] = 0.0
+    for block in blocks(scorer, len(X)):
+        rows, sign = moved[block], signs[block]
+        at, home = landscape(scorer, rows, movable), rows[:, movable]
+        best, best_shift = np.full(len(rows), -np.inf), np.zeros_like(home)
+        for origin in origins:
+            shift = np.broadcast_to(origin, home.shape)
+            for step in range(steps + 1):
+                score, gradient = at(home + shift)
+                better = sign * score > best
+                best[better], best_shift[better] = (sign * score)[better], shift[better]
+                # Long steps find a peak on the sphere; short ones settle on a kink or inside.
+                shift = shift + 2.0 * rho * 0.8**step * sign[:, None] * _unit(gradient)
+                shift *= rho / np.maximum(np.linalg.norm(shift, axis=1, keepdims=True), rho)
+        rows[:, movable] = home + best_shift
+    return moved
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-300)

@@ -1,0 +1,38 @@
+"""The loss and the solver that linear and kernel models share."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import cholesky, solve_triangular
+from scipy.optimize import minimize
+
+ROUNDING = 0.5  # the hinge's corner is a parabola this far to either side
+
+Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
+
+
+def hinge(margin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """max(0, 1 − margin) with its corner rounded, and its derivative."""
+    short = 1.0 + ROUNDING - margin
+    bent = np.clip(short, 0.0, 2 * ROUNDING)
+    return bent * (short - bent / 2) / (2 * ROUNDING), -bent / (2 * ROUNDING)
+
+
+def whitener(second_moments: np.ndarray, means: np.ndarray, ridge: float) -> np.ndarray:
+    """A basis for (w, b) in which the loss is roughly round, so that L-BFGS needs few steps."""
+    moments = np.block([[second_moments, means[:, None]], [means, 1.0]])
+    # About a fifth of the rows lie on the hinge's bend. The last term keeps the factor stable.
+    curvature = 0.4 * moments + np.diag(ridge + 1e-9 * np.diag(moments))
+    return solve_triangular(cholesky(curvature), np.eye(len(moments)))
+
+
+def descend(objective: Objective, start: np.ndarray, basis: np.ndarray, steps: int) -> np.ndarray:
+    """Minimise by L-BFGS, in at most `steps` steps."""
+
+    def in_basis(move: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = objective(start + basis @ move)
+        return value, gradient @ basis
+
+    options = {"maxiter": steps, "ftol": 1e-7, "gtol": 1e-6, "maxcor": 20}
+    found = minimize(in_basis, np.zeros(len(start)), jac=True, method="L-BFGS-B", options=options)
+    return start + basis @ found.x

@@ -1,0 +1,133 @@
+"""Steer a relaxation until the counted gap meets the bound, and keep the best model seen.
+
+Every relaxation adds Σ pull·(a stand-in for each cell's share refused) to the loss. `pull` is a
+(strata, groups) table of multipliers that sums to 0 in each stratum: a positive one lifts the cell.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from steadfair.core.scorers import Network, Scorer
+from steadfair.metrics.acceptance import acceptance_gap
+from steadfair.robust.attack import attack
+from steadfair.robust.decisions import constant_accuracy, decide, is_constant
+from steadfair.robust.problem import Fit, Problem
+
+AIM = 0.85  # the share of the bound aimed at, since a counted gap moves in jumps
+
+
+def judge(problem: Problem, scorer: Scorer) -> Fit:
+    """Count the gap and the robust accuracy with the attack that evaluation uses."""
+    decisions = decide(scorer, problem.X, problem.rho, problem.movable)
+    gap = _gap(problem, decisions.robustly_accepted)
+    return Fit(
+        scorer,
+        decisions.robust_accuracy(problem.y),
+        gap,
+        problem.cell_means(decisions.robustly_accepted),
+        bound_met=problem.max_gap is None or gap <= problem.max_gap,
+        constant=is_constant(decisions.accepted, problem.y),
+    )
+
+
+def _gap(problem: Problem, accepted: np.ndarray) -> float:
+    return acceptance_gap(accepted, problem.y, problem.groups, problem.n_groups, problem.notion)
+
+
+def useful(problem: Problem, fit: Fit) -> bool:
+    """Whether the model meets the bound and beats a constant one."""
+    return fit.bound_met and not fit.constant and fit.robust_accuracy > constant_accuracy(problem.y)
+
+
+def best(problem: Problem, fits: Iterable[Fit]) -> Fit:
+    """The most accurate model that meets the bound, or else the one that comes nearest."""
+
+    def rank(fit: Fit) -> tuple[bool, bool, float]:
+        return (
+            fit.bound_met,
+            useful(problem, fit),
+            fit.robust_accuracy if fit.bound_met else -fit.gap,
+        )
+
+    seen = list(fits)
+    if not any(useful(problem, fit) for fit in seen):
+        nearest = sorted((fit for fit in seen if not fit.constant), key=lambda fit: fit.gap)[:3]
+        shifted = [_shift_threshold(problem, fit.scorer) for fit in nearest]
+        seen += [fit for fit in shifted if useful(problem, fit)]
+    return max(seen, key=rank)
+
+
+def _shift_threshold(problem: Problem, scorer: Scorer) -> Fit:
+    """The last resort: the most accurate intercept, shared by all groups, that meets the bound."""
+    X, y, rho, movable = problem.X, problem.y, problem.rho, problem.movable
+    low, high = (
+        scorer.score(attack(scorer, X, towards, rho, movable, steps=5, starts=1))
+        for towards in (-1.0, 1.0)
+    )
+    levels = np.unique(np.quantile(low, np.linspace(0, 1, 201), method="lower"))
+    cut = max(
+        [0.0, *(levels[1:] + levels[:-1]) / 2],
+        key=lambda cut: (
+            _gap(problem, low > cut) <= (problem.max_gap or 0.0),
+            np.mean(np.where(y > 0, low > cut, high <= cut)),
+        ),
+    )
+    if isinstance(scorer, Network):
+        return judge(
+            problem, replace(scorer, biases=[*scorer.biases[:-1], scorer.biases[-1] - cut])
+        )
+    return judge(problem, replace(scorer, b=float(scorer.b - cut)))
+
+
+def next_pull(pull: np.ndarray, rates: np.ndarray, step: np.ndarray, width: float) -> np.ndarray:
+    """One proximal step on the dual of "each stratum's rates lie in some band of this width".
+
+    A cell's multiplier grows with its distance outside the band, by `step` (0 for an empty cell).
+    The band sits where the new multipliers sum to 0.
+    """
+    result = np.zeros_like(pull)
+    for stratum, steps in enumerate(step):
+        filled = steps > 0
+        weight = steps[filled]
+        value = rates[stratum, filled] - pull[stratum, filled] / weight
+        # The sum is piecewise linear in the band's centre, so interpolation finds its root exactly.
+        knots = np.sort(np.concatenate([value - width / 2, value + width / 2]))
+        centre = np.interp(0.0, _beyond(knots[:, None] - value, width) @ weight, knots)
+        result[stratum, filled] = weight * _beyond(centre - value, width)
+    return result
+
+
+def _beyond(distance: np.ndarray, width: float) -> np.ndarray:
+    return distance - np.clip(distance, -width / 2, width / 2)
+
+
+def search_multipliers(
+    problem: Problem, start: Scorer, solve: Callable[[np.ndarray], Scorer], rounds: int = 16
+) -> Fit:
+    """Dual ascent on the counted rates, from the unbounded model `start`.
+
+    A multiplier's sign says which side of the band its cell is on. It is reversed when the cell
+    crosses over, which is the side condition of the thesis's constraint.
+    """
+    fits = [judge(problem, start)]
+    if problem.max_gap is None or fits[0].bound_met:
+        return fits[0]
+    pull, pace, width = np.zeros_like(problem.shares), 2.0, AIM * problem.max_gap
+    for turn in range(1, 2 * rounds + 1):
+        # A cell's rate answers to pull/share, so steps in proportion to shares move all alike.
+        moved = next_pull(pull, fits[-1].rates, pace * problem.shares, width) - pull
+        pull = pull + moved
+        fits.append(judge(problem, solve(pull)))
+        if useful(problem, fits[-1]) and fits[-1].gap >= 0.6 * problem.max_gap:
+            break
+        if turn >= rounds and any(useful(problem, fit) for fit in fits):
+            break
+        if turn >= rounds / 2 and not any(fit.bound_met for fit in fits):
+            width *= 0.8
+        # The secant's step, within limits since the counted rates jump.
+        response = np.sum(moved * (fits[-1].rates - fits[-2].rates))
+        secant = np.sum(moved * moved / np.maximum(problem.shares, 1e-300)) / max(response, 1e-300)
+        pace = float(np.clip(secant, pace / 8, pace * (2.0 if response > 0 else 1.0)))
+    return best(problem, fits)
