@@ -65,7 +65,9 @@ def against_fairlearn(table: pd.DataFrame, resamples: int) -> None:
         how = f"extrapolated from {resamples}"
     print(f"| {ROWS:,} rows, 8 groups | CPU seconds | Ratio |\n|---|---:|---:|")
     print(f"| `audit_update` | {seconds:.3f} | 1 |")
-    print(f"| `MetricFrame`, {RESAMPLES} resamples ({how}) | {peer:.1f} | {peer / seconds:,.0f} |\n")
+    print(
+        f"| `MetricFrame`, {RESAMPLES} resamples ({how}) | {peer:.1f} | {peer / seconds:,.0f} |\n"
+    )
 
 
 # A child's peak memory starts from its parent's, so a small parent stands between.

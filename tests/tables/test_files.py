@@ -162,13 +162,15 @@ def test_rows_keep_their_numbers_across_blocks(read, monkeypatch):
         ("Title\n\na;b;c\n1,5;x;y\n", ["a", "b", "c"], 4),
         (",X1,Y\nID,AGE,DEFAULT\n1,24,0\n", ["ID", "AGE", "DEFAULT"], 3),
         (",a,b\n0,x,y\n1,x,z\n", ["column 1", "a", "b"], 2),
-        ("a,b,a\n1,2,3\n", ["a", "b", "a (column 3)"], 2),
+        ("a,b,a\n1,2,3\n", ["a (column 1)", "b", "a (column 3)"], 2),
+        ("a,b,a\n1,2,1\n", ["a", "b"], 2),
         ("a\n1\n", ["a"], 2),
     ],
 )
 def test_the_header_when_no_column_is_named(read, content, columns, first):
     frame = read(content, text=[], numbers=[])
     assert (list(frame), frame.index[0]) == (columns, first)
+    assert list(read(content, text=columns, numbers=[])) == columns
 
 
 def test_only_the_named_columns_are_read_when_asked(read):

@@ -7,8 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from steadfair.core.errors import InputError
+from steadfair.core.store import whole_file
 from steadfair.data.tables import Layout, parse_times, read_table
-from steadfair.data.write import whole_file, write_csv
+from steadfair.data.write import write_csv
 
 NAN = float("nan")
 
@@ -100,7 +101,12 @@ def test_dates(form):
 
 @pytest.mark.parametrize(
     "times",
-    [[10.0, 2, 9], ["10", "2", "9,5"], ["01.2025", "02.2024", "12.2024"], ["2025-01", "2024-02", "2024-12"]],
+    [
+        [10.0, 2, 9],
+        ["10", "2", "9,5"],
+        ["01.2025", "02.2024", "12.2024"],
+        ["2025-01", "2024-02", "2024-12"],
+    ],
 )
 def test_numbers_and_months_sort_as_times(times):
     assert parse_times(pd.Series(times), "t").argsort().tolist() == [1, 2, 0]
@@ -136,7 +142,7 @@ def test_formulas_are_disarmed_and_numbers_are_not(tmp_path):
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     (path := tmp_path / "out.txt").write_text("old")
-    with pytest.raises(KeyboardInterrupt), whole_file(path) as draft:
-        draft.write_text("half")
+    with pytest.raises(KeyboardInterrupt), whole_file(path) as file:
+        file.write(b"half")
         raise KeyboardInterrupt
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")

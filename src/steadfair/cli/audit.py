@@ -53,9 +53,10 @@ def audit(
 
     Exits with 0 on a pass or with no limit, 1 on a fail, 2 on bad input, 3 when inconclusive.
     """
+    from steadfair.core.store import whole_file
     from steadfair.data.formats import read_cells
     from steadfair.data.tables import Layout, to_frame
-    from steadfair.data.write import whole_file, write_csv
+    from steadfair.data.write import write_csv
     from steadfair.report.audit import audit_html, audit_text
     from steadfair.update.audit import audit_update
     from steadfair.update.gate import Gate
@@ -64,6 +65,7 @@ def audit(
         raise InputError("--notion eo needs --favourable: the label that a person wants.")
     Gate(max_gap, max_flip_rate)  # refuses a bad limit before a large file is read
     options.check_outputs([html, flipped], [table])
+    options.check_csv_name(flipped)
     named = [truth, old, new, *group]
     layout = Layout(header_row, separator, decimal, sheet, encoding)
     cells = read_cells(table, named, flipped is not None, layout)
@@ -95,7 +97,7 @@ def audit(
     if html is not None:
         columns = {"True labels": truth, "Old model": old, "New model": new}
         page = audit_html(result, {"Table": table.name, **columns, "Groups": " & ".join(group)})
-        with whole_file(html) as draft:
-            draft.write_text(page, encoding="utf-8", errors="replace")
+        with whole_file(html.resolve()) as file:
+            file.write(page.encode(errors="replace"))
     typer.echo(json.dumps(result.to_dict(), indent=2) if form == "json" else audit_text(result))
     raise typer.Exit(EXIT_CODES[result.verdict])

@@ -40,13 +40,21 @@ def _config(**values: Any) -> str:
 
 def _summary(guess: "Guess") -> str:
     cut = "" if guess.below is None else f", cut at {guess.below:g}"
-    return (
-        f"  target      {guess.target!r}\n"
-        f"  favourable  {guess.favourable!r}, among {listing(guess.labels)}\n"
-        f"  sensitive   {listing(guess.sensitive)}{cut}\n"
-        f"  inputs      {listing(guess.inputs)}\n"
-        f"  left out    {listing(guess.drop) or 'nothing'}"
-    )
+    lines = {
+        "target": repr(guess.target),
+        "favourable": f"{guess.favourable!r}, among {listing(guess.labels)}",
+        "sensitive": listing(guess.sensitive) + cut,
+        "inputs": listing(guess.inputs) or "none",
+        "left out": listing(guess.drop) or "nothing",
+    }
+    if outputs := guess.outputs:
+        lines["old model"], lines["new model"] = repr(outputs.old), repr(outputs.new)
+        lines["trained on"] = (
+            f"the rows marked in {outputs.trained_on!r}"
+            if outputs.trained_on
+            else "none of these rows; if they were, the figures are wrong until you mark them"
+        )
+    return "\n".join(f"  {key:12}{text}" for key, text in lines.items())
 
 
 def init(
@@ -72,10 +80,11 @@ def init(
     """Write a commented config, guessing from the table what you do not say."""
     if output.exists():
         raise InputError(f"{output} exists already. Delete it, or name another with --output.")
+    options.check_outputs([output], [])
+    from steadfair.core.store import whole_file
     from steadfair.data.formats import read_cells
     from steadfair.data.guess import guess_roles
     from steadfair.data.tables import Layout
-    from steadfair.data.write import whole_file
 
     layout = Layout(header_row, separator, decimal, sheet)
     given = {key: value for key, value in vars(layout).items() if value is not None}
@@ -86,7 +95,7 @@ def init(
         guess = guess_roles(cells, target, favourable, sensitive or [], decimal)
     elif target or favourable or sensitive or given:
         raise InputError("These options describe a table. Name it: steadfair init TABLE.")
-    with whole_file(output) as draft:
-        draft.write_text(_config(guess=guess, path=str(table), layout=given), encoding="utf-8")
+    with whole_file(output) as file:
+        file.write(_config(guess=guess, path=str(table), layout=given).encode())
     typer.echo(f"Wrote {output}." + (f" Check these:\n{_summary(guess)}" if guess else ""))
     typer.echo(f"Then: steadfair run {shlex.quote(str(output))}")

@@ -1,5 +1,6 @@
 """Options and checks that several commands share."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -28,18 +29,26 @@ def check_outputs(outputs: list[Path | None], inputs: list[Path]) -> None:
     wanted = [path for path in outputs if path is not None]
     if len({path.resolve() for path in wanted}) < len(wanted):
         raise InputError(f"Two outputs are both named {wanted[-1]}. Give each its own file.")
-    for path in filter(Path.exists, wanted):
-        if not path.is_file():
+    for path in wanted:
+        if not path.parent.is_dir():
+            raise InputError(f"Cannot write {path}: there is no folder {path.parent}. Create it.")
+        if path.exists() and not path.is_file():
             raise InputError(f"The output {path} is not a file. Name a file to write.")
-        if any(each.exists() and path.samefile(each) for each in inputs):
+        if not os.access(path.resolve().parent, os.W_OK):
+            raise InputError(f"Cannot write {path}: its folder is read-only.")
+        if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
             raise InputError(f"The output {path} is also an input. Choose another name.")
+
+
+def check_csv_name(output: Path | None) -> None:
+    from steadfair.data.formats import PARQUET, WORKBOOKS
+
+    if output is not None and output.suffix.lower() in (*PARQUET, *WORKBOOKS, ".zip"):
+        raise InputError(f"{output} would hold CSV text. Give it a name ending in .csv or .tsv.")
 
 
 def csv_separator(output: Path, of_input: str | None) -> str:
     """Tabs for a .tsv file. Semicolons are kept, since they go with decimal commas."""
-    suffixes = [suffix.lower() for suffix in output.suffixes]
-    if suffixes and suffixes[-1] in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".pq"):
-        raise InputError(f"{output} would hold CSV text. Give it a name ending in .csv or .tsv.")
-    if ".tsv" in suffixes:
+    if ".tsv" in map(str.lower, output.suffixes):
         return "\t"
     return ";" if of_input == ";" else ","

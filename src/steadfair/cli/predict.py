@@ -36,16 +36,18 @@ def predict(
     from steadfair.models.file import load_model
 
     options.check_outputs([output], [model, table])
+    options.check_csv_name(output)
     layout = Layout(header_row, separator, decimal, sheet, encoding)
     loaded = load_model(model, trust=trust or ())
+    if old and loaded.old_column is None:
+        raise InputError(f"{model} needs no column of old predictions. Leave out --old.")
     old = old or loaded.old_column
     text = [*loaded.text_columns, *([old] if old else [])]
     cells = read_cells(table, [*text, *loaded.number_columns], True, layout)
     if positions(cells.header, column):
         raise InputError(f"{table} already has a column {column!r}. Name another with --column.")
-    output_separator = options.csv_separator(output, cells.separator)
     frame = to_frame(cells, text=text, numbers=loaded.number_columns, others=False, decimal=decimal)
     result = cells.as_typed()
     result[column] = loaded.predict(frame, old=frame[old] if old else None)
-    write_csv(result, output, output_separator)
+    write_csv(result, output, options.csv_separator(output, cells.separator))
     typer.echo(f"Wrote {output}, with a prediction for each of its {len(result):,} rows.")

@@ -10,9 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from steadfair.core.errors import InputError
+from steadfair.core.errors import InputError, listing
 from steadfair.core.limits import check_limit
-from steadfair.data.header import positions
+from steadfair.data.header import name_by_place, positions
 
 _TOTAL = re.compile(r"(grand |sub-?)?(totals?|totale|sum|summe|gesamt|average|mean):?", re.I)
 
@@ -27,29 +27,36 @@ class Cells:
     rows: np.ndarray
     separator: str | None = None
 
+    def _agree(self, places: Sequence[int]) -> bool:
+        return all(self.columns[places[0]].equals(self.columns[at]) for at in places[1:])
+
     def position(self, name: str) -> int:
         """Where a named column is. Copies of it are harmless only if they agree."""
-        first, *copies = positions(self.header, name)
-        if any(not self.columns[first].equals(self.columns[at]) for at in copies):
+        places = positions(self.header, name)
+        if not self._agree(places):
             raise InputError(
-                f"{self.path} has {len(copies) + 1} different columns named {name!r}. "
-                "Rename or delete all but one."
+                f"{self.path} has {len(places)} different columns named {name!r}. Rename them, or "
+                f"choose from {listing(name_by_place(self.header, at) for at in places)}."
             )
-        return first
+        return places[0]
+
+    def _used(self) -> list[int]:
+        """The kept columns, less those with no name and no values."""
+        columns = self.columns.items()
+        return [at for at, cells in columns if self.header[at].strip() or not is_blank(cells).all()]
 
     def names(self) -> dict[int, str]:
-        """A distinct name for each kept column, but for those with no name and no values."""
-        names: dict[int, str] = {}
-        taken: set[str] = set()
-        for at, column in self.columns.items():
-            name = self.header[at].strip()
-            if name or not is_blank(column).all():
-                name = name or f"column {at + 1}"
-                while name in taken:
-                    name = f"{name} (column {at + 1})"
-                names[at] = name
-                taken.add(name)
-        return names
+        """A name that `position` finds for each column. Exact copies of a column count once."""
+        places: dict[str, list[int]] = {}
+        for at in self._used():
+            places.setdefault(self.header[at].strip(), []).append(at)
+        names = {}
+        for name, found in places.items():
+            if name and self._agree(found):
+                names[found[0]] = name
+            else:
+                names |= {at: name_by_place(self.header, at) for at in found}
+        return dict(sorted(names.items()))
 
     def take(self, at: np.ndarray) -> "Cells":
         columns = {place: column.take(at) for place, column in self.columns.items()}
@@ -57,7 +64,7 @@ class Cells:
 
     def as_typed(self) -> pd.DataFrame:
         """The kept columns as the file has them, under its own headings."""
-        kept = self.names()
+        kept = self._used()
         frame = pd.DataFrame({at: as_text(self.columns[at]).to_pandas() for at in kept})
         return frame.set_axis([self.header[at] for at in kept], axis=1).set_axis(self.rows)
 

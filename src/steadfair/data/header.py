@@ -43,6 +43,12 @@ def filled(row: Sequence[str]) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
+def name_by_place(header: Sequence[str], at: int) -> str:
+    """A name for a column that has none, or shares it with another."""
+    name = header[at].strip()
+    return f"{name} (column {at + 1})" if name else f"column {at + 1}"
+
+
 def _has_number(row: Sequence[str]) -> bool:
     return any(cell.strip().lstrip("+-")[:1].isdigit() for cell in row)
 
@@ -104,6 +110,7 @@ def check_columns(path: Path, header: Sequence[str], named: Sequence[str]) -> No
     """Refuse a header that lacks a named column, and suggest the nearest."""
     names = {key: cell.strip() for cell in header if (key := canonical(cell))}
     missing = [name for name in named if canonical(name) not in names]
+    missing = [name for name in missing if not positions(header, name)]
     if not missing:
         return
     nearest = get_close_matches(canonical(missing[0]) or "", list(names), n=1)
@@ -115,4 +122,8 @@ def check_columns(path: Path, header: Sequence[str], named: Sequence[str]) -> No
 def positions(header: Sequence[str], name: str) -> list[int]:
     """Where the header holds a name. An exact match goes before one in another letter case."""
     exact = [at for at, cell in enumerate(header) if cell.strip() == name.strip()]
-    return exact or [at for at, cell in enumerate(header) if canonical(cell) == canonical(name)]
+    return (
+        exact
+        or [at for at, cell in enumerate(header) if canonical(cell) == canonical(name)]
+        or [at for at in range(len(header)) if name_by_place(header, at) == name]
+    )

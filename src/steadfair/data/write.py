@@ -1,28 +1,17 @@
-"""Writing files whole or not at all, and tables that a spreadsheet can open safely."""
+"""Writing tables that a spreadsheet can open safely."""
 
 import csv
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from steadfair.core.store import whole_file
+
+_COMPRESSION = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz"}
 # A spreadsheet runs a cell that starts with one of these, unless the cell is a number.
 _FORMULA = r"\s*[=+\-@]|[\t\r]"
 _NUMBER = r"\s*[+-]+(?:inf|[$€£¥₹]?[\d.,'’ \xa0]*(?:[eE][+-]?\d+)? ?[%$€£¥₹]?)\s*"
-
-
-@contextmanager
-def whole_file(path: str | Path) -> Iterator[Path]:
-    """A path to write to, which replaces `path` only if the block ends without an error."""
-    path = Path(path).resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as folder:
-        draft = Path(folder) / path.name
-        yield draft
-        draft.replace(path)
 
 
 def _as_text(values: Any) -> pd.Series:
@@ -34,7 +23,7 @@ def _as_text(values: Any) -> pd.Series:
     return text.mask(runs, "'" + text) if runs.any() else text
 
 
-def _to_csv(frame: pd.DataFrame, path: Path | None, separator: str) -> Any:
+def _to_csv(frame: pd.DataFrame, **options: Any) -> Any:
     safe = frame.reset_index(drop=True)
     quoting: Any = csv.QUOTE_MINIMAL
     for at, dtype in enumerate(frame.dtypes):
@@ -45,14 +34,15 @@ def _to_csv(frame: pd.DataFrame, path: Path | None, separator: str) -> Any:
             if text.str.contains("\r", regex=False).any():
                 quoting = csv.QUOTE_ALL
     safe.columns = _as_text(list(frame.columns))
-    return safe.to_csv(path, sep=separator, index=False, lineterminator="\n", quoting=quoting)
+    return safe.to_csv(index=False, lineterminator="\n", quoting=quoting, **options)
 
 
 def csv_text(frame: pd.DataFrame) -> str:
-    return _to_csv(frame, None, ",")
+    return _to_csv(frame)
 
 
-def write_csv(frame: pd.DataFrame, path: str | Path, separator: str = ",") -> None:
-    """Write UTF-8 without the index, compressed if the name ends in .gz, .bz2, .xz or .zip."""
-    with whole_file(path) as draft:
-        _to_csv(frame, draft, separator)
+def write_csv(frame: pd.DataFrame, path: Path, separator: str = ",") -> None:
+    """Write UTF-8 without the index, compressed if the name ends in .gz, .bz2 or .xz."""
+    compression = _COMPRESSION.get(path.suffix.lower())
+    with whole_file(path.resolve()) as file:
+        _to_csv(frame, path_or_buf=file, sep=separator, compression=compression)

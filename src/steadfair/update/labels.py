@@ -10,6 +10,7 @@ from steadfair.data.rows import row_name
 from steadfair.data.text import MISSING, canonical, categorise, find
 from steadfair.metrics.flips import UNKNOWN
 
+Column = tuple[np.ndarray, tuple[str, ...]]  # as `categorise` returns it
 _BOOLEANS = {"true": "1", "false": "0"}
 
 
@@ -40,16 +41,19 @@ def _is_fraction(name: str) -> bool:
         return False
 
 
-def _too_many(title: str, names: tuple[str, ...], known: list[str]) -> InputError:
+def _too_many(values: Any, title: str, column: Column, known: list[str]) -> InputError:
+    codes, names = column
     if any(map(_is_fraction, names[:50])):
         return InputError(
             f"{title} holds scores or probabilities ({listing(names, 4)}). "
             "Give the decisions: apply the model's threshold first."
         )
     if len(names) > 2:
+        rarest = int(np.bincount(codes[codes >= 0]).argmin())
         return InputError(
-            f"{title} holds {len(names):,} different values: {listing(names)}. "
-            "An audit needs two classes."
+            f"{title} holds {len(names):,} different values: {listing(names)}. An audit needs two "
+            f"classes. The rarest, {names[rarest]!r}, is first in "
+            f"{row_name(values, int((codes == rarest).argmax()))}."
         )
     return InputError(
         f"{title} holds {listing(names)}, but the labels are {listing(known)}. "
@@ -82,7 +86,9 @@ def encode_labels(y_true: Any, y_old: Any, y_new: Any, favourable: object) -> La
             )
         merged = {_key(name): name for name in names} | classes
         if len(merged) > 2:
-            raise _too_many(_title(given[argument], argument), names, list(classes.values()))
+            values = given[argument]
+            title, known = _title(values, argument), list(classes.values())
+            raise _too_many(values, title, columns[argument], known)
         classes = merged
 
     keys = sorted(classes)
