@@ -1,4 +1,4 @@
-"""tune → fit → evaluate across ρ"""
+# tune → fit → evaluate across ρ
 
 step("robust_tune")
 step("robust_fit")

@@ -1,6 +1,7 @@
 """The attacker: projected gradient steps inside an L2 ball over the movable columns."""
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from steadfair.core.scorers import ACTIVATIONS, Kernel, Linear, Scorer, gaussian
 _BLOCK_CELLS = 500_000  # rows times units held at once
 
 # Each activation's derivative, as a function of its output.
-_DERIVATIVES = {
+_DERIVATIVES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "relu": lambda out: out > 0.0,
     "tanh": lambda out: 1.0 - out**2,
     "logistic": lambda out: out * (1.0 - out),
@@ -53,13 +54,14 @@ def landscape(scorer: Scorer, X: np.ndarray, movable: np.ndarray) -> Landscape:
 
         return kernel
 
+    activate: Any = ACTIVATIONS[scorer.activation]
     weights = [scorer.weights[0][movable], *scorer.weights[1:]]
     biases = [fixed @ scorer.weights[0][~movable] + scorer.biases[0], *scorer.biases[1:]]
 
     def network(Z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         outputs = [Z]
         for W, b in zip(weights[:-1], biases[:-1], strict=True):
-            outputs.append(ACTIVATIONS[scorer.activation](outputs[-1] @ W + b))
+            outputs.append(activate(outputs[-1] @ W + b))
         gradient = np.broadcast_to(weights[-1].T, outputs[-1].shape)
         for W, out in zip(weights[-2::-1], outputs[:0:-1], strict=True):
             gradient = (gradient * _DERIVATIVES[scorer.activation](out)) @ W.T

@@ -26,23 +26,29 @@ Radius = Annotated[Number, Field(ge=0, le=1000)]
 
 
 class LinearConfig(Schema):
-    C: Several[Positive] | None = Field(None, description="Values to tune: 0.01, 0.1, 1 and 10.")
+    C: Several[Positive] | None = Field(
+        default=None, description="Values to tune: 0.01, 0.1, 1 and 10."
+    )
 
 
 class KernelConfig(Schema):
-    C: Several[Positive] | None = Field(None, description="Values to tune: 1, 10 and 100.")
+    C: Several[Positive] | None = Field(default=None, description="Values to tune: 1, 10 and 100.")
     gamma: Several[Positive] | None = Field(
-        None, description="Values to tune: 0.1, 0.3, 1 and 3 over the inputs' total variance."
+        default=None,
+        description="Values to tune: 0.1, 0.3, 1 and 3 over the inputs' total variance.",
     )
     landmarks: Annotated[Count, Field(le=5000)] = Field(
-        300, description="Training rows that span the model (Nyström). Memory is rows × landmarks."
+        default=300,
+        description="Training rows that span the model (Nyström). Memory is rows × landmarks.",
     )
 
 
 class NeuralConfig(Schema):
-    C: Several[Positive] | None = Field(None, description="Values to tune: 0.03, 0.1 and 1.")
+    C: Several[Positive] | None = Field(
+        default=None, description="Values to tune: 0.03, 0.1 and 1."
+    )
     hidden: list[Annotated[Count, Field(le=5000)]] = Field(
-        [32], min_length=1, description="The number of ReLU units in each hidden layer."
+        default=[32], min_length=1, description="The number of ReLU units in each hidden layer."
     )
 
 
@@ -51,33 +57,44 @@ class RobustStudy(Study):
 
     kind: Literal["robust"] = Field(description="`robust`.")
     models: Several[Annotated[str, one_of(RELAXATIONS)]] = Field(
-        ["linear"], description="Families: `linear`, `kernel` or `neural`."
+        default=["linear"], description="Families: `linear`, `kernel` or `neural`."
     )
     methods: Several[Annotated[str, one_of(METHODS)]] = Field(
-        list(METHODS), description=f"Any of {', '.join(f'`{name}`' for name in METHODS)}."
+        default=list(METHODS), description=f"Any of {', '.join(f'`{name}`' for name in METHODS)}."
     )
     notions: Several[Literal["dp", "eo", "eodds"]] = Field(
-        ["dp"],
+        default=["dp"],
         description="`dp` compares groups over all rows, `eo` over those with the favourable "
         "label, and `eodds` over each label in turn.",
     )
-    max_gap: Rate = Field(0.02, description="The bound on the counted gap on the training rows.")
+    max_gap: Rate = Field(
+        default=0.02, description="The bound on the counted gap on the training rows."
+    )
     relaxation: Literal["smooth", "hinge", "linear"] = Field(
-        "smooth", description="How the bound is met. `linear` is for linear `ferm` only."
+        default="smooth", description="How the bound is met. `linear` is for linear `ferm` only."
     )
     movable: Several[Text] = Field(
-        ["numeric"], description="The columns that the attacker moves: `numeric`, `all` or a list."
+        default=["numeric"],
+        description="The columns that the attacker moves: `numeric`, `all` or a list.",
     )
     train_rho: Radius = Field(
-        0.25, description="The radius that `rerm` and `rferm` train at, in standard deviations."
+        default=0.25,
+        description="The radius that `rerm` and `rferm` train at, in standard deviations.",
     )
     rhos: Several[Radius] = Field(
-        [0, 0.05, 0.1, 0.25, 0.5, 1], description="The radii at which every model is evaluated."
+        default=[0, 0.05, 0.1, 0.25, 0.5, 1],
+        description="The radii at which every model is evaluated.",
     )
-    folds: Annotated[Whole, Field(ge=2, le=100)] = Field(3, description="Validation folds.")
-    linear: LinearConfig = Field(LinearConfig(), description="Settings of the linear family.")
-    kernel: KernelConfig = Field(KernelConfig(), description="Settings of the kernel family.")
-    neural: NeuralConfig = Field(NeuralConfig(), description="Settings of the neural family.")
+    folds: Annotated[Whole, Field(ge=2, le=100)] = Field(default=3, description="Validation folds.")
+    linear: LinearConfig = Field(
+        default=LinearConfig(), description="Settings of the linear family."
+    )
+    kernel: KernelConfig = Field(
+        default=KernelConfig(), description="Settings of the kernel family."
+    )
+    neural: NeuralConfig = Field(
+        default=NeuralConfig(), description="Settings of the neural family."
+    )
 
     @model_validator(mode="after")
     def _relaxation_can_run(self) -> Self:

@@ -1,6 +1,7 @@
 """Gaussian-kernel models on Nyström features, by adversarial training."""
 
 from collections import deque
+from functools import reduce
 
 import numpy as np
 
@@ -35,7 +36,7 @@ class KernelFamily:
         self.K = gaussian_kernel(X, self.centres, self.gamma)
         self.ridge = 1.0 / (settings.C * len(X))
         parts = (self.K[start : start + _BLOCK] @ self.root for start in range(0, len(X), _BLOCK))
-        moments = sum(part.T @ part for part in parts) / len(X)
+        moments = reduce(np.add, (part.T @ part for part in parts)) / len(X)
         self.basis = whitener(moments, self.K.mean(axis=0) @ self.root, self.ridge)
         moving = problem.movable & (problem.rho > 0)
         self.rows = np.ascontiguousarray(X[:, moving].T)

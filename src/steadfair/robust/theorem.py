@@ -26,7 +26,7 @@ class Guarantee:
 def guarantee(scorer: Scorer, train: Problem, test: Problem, rho: float) -> Guarantee | None:
     """None where the bound is not known to hold: for networks, and for kernels at ρ > 0."""
     if isinstance(scorer, Linear):
-        norm, lengths = np.linalg.norm(scorer.w), np.einsum("ij,ij->i", train.X, train.X)
+        norm, lengths = float(np.linalg.norm(scorer.w)), np.einsum("ij,ij->i", train.X, train.X)
     elif isinstance(scorer, Kernel) and rho == 0:
         norm, lengths = kernel_norm(scorer), np.ones(len(train.y))
     else:

@@ -38,7 +38,7 @@ def candidates(
     """Pairs (C, γ), simplest first. Only a kernel has a γ; the others carry 0."""
     if model != "kernel":
         gammas = [0.0]
-    elif gammas is None:
+    elif not gammas:
         variance = float(X[:_MOST_ROWS].var(axis=0).sum()) or 1.0
         gammas = [width / variance for width in _WIDTHS]
     return list(product(sorted(costs or _COSTS[model]), sorted(gammas)))

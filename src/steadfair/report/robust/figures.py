@@ -10,7 +10,7 @@ from steadfair.report.parts import Figure, StudyResult, number
 from steadfair.report.robust.frames import CASE, gathered, radius
 from steadfair.report.style import colour, marker, panels, shared_legend
 
-_RULE = {"color": "black", "ls": "--", "lw": 1}
+_RULE: dict[str, Any] = {"color": "black", "ls": "--", "lw": 1}
 
 
 def _panels(runs: pd.DataFrame) -> tuple[Drawing, Iterator[tuple[Any, pd.DataFrame]]]:
@@ -80,7 +80,7 @@ def gap(study: StudyResult) -> Figure:
     return Figure(
         "gap",
         drawing,
-        "The gap on the test rows as the attacker's reach grows. Bands span the seeds; dotted lines "
+        "The gap on the test rows as the attack reaches further. Bands span the seeds; dotted lines "
         "are certified ceilings. A gap also closes when nobody stays accepted.",
         "The gap against the radius. " + _described(study, {"gap": "gap"}),
     )

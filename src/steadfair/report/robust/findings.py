@@ -34,7 +34,7 @@ def _baseline(run: Any) -> str:
     return f"{text}."
 
 
-def _advice(chosen: Any, files: dict[str, str], max_gap: float) -> str:
+def _advice(chosen: Any, files: dict[Any, str], max_gap: float) -> str:
     if chosen is None:
         return (
             f"No model both keeps its training gap within {max_gap:g} at that radius and beats "

@@ -8,7 +8,7 @@ CASE = ["dataset", "notion", "model"]
 
 
 def gathered(study: StudyResult, part: str) -> pd.DataFrame:
-    """`headlines` (the runs at the training radius), `groups` or `changes`, over all evaluations."""
+    """`headlines` (the runs at the training radius), `groups` or `changes`, of every seed."""
     shared = ("dataset", "seed", "test_rows", "constant_accuracy", "train_constant_accuracy")
     rows = [
         {key: details[key] for key in shared} | row
