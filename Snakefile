@@ -1,4 +1,4 @@
-"""steadfair's workflow. docs/architecture.md explains the plan and the cache."""
+# steadfair's workflow. docs/architecture.md explains the plan and the cache.
 
 import os
 import sys

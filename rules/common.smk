@@ -1,4 +1,4 @@
-"""The one shape that every rule has."""
+# The one shape that every rule has.
 
 
 wildcard_constraints:

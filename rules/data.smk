@@ -1,4 +1,4 @@
-"""download → prepare → split"""
+# download → prepare → split
 
 step("download", local=True)
 step("prepare")

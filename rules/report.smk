@@ -1,4 +1,4 @@
-"""aggregate → report → publish"""
+# aggregate → report → publish
 
 step("aggregate", local=True)
 step("report")

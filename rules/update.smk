@@ -1,4 +1,4 @@
-"""fit old → tune → tune the weights → select and fit → evaluate"""
+# fit old → tune → tune the weights → select and fit → evaluate
 
 step("update_old")
 step("update_tune")

@@ -1,5 +1,6 @@
 """Our own fitted score functions, in NumPy alone. A score above 0 is the favourable outcome."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -48,7 +49,7 @@ class Kernel:
         return scores + self.b
 
 
-ACTIVATIONS = {
+ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "relu": lambda h: np.maximum(h, 0.0),
     "tanh": np.tanh,
     "logistic": lambda h: 0.5 + 0.5 * np.tanh(0.5 * h),

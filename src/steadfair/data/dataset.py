@@ -98,4 +98,5 @@ class Dataset:
             for name, each in tree["table"]["columns"]
         }
         table = Table(columns, tree["table"]["lines"])
-        return cls(**tree | {"table": table, "labels": Labels(**tree["labels"])})
+        parts: Tree = tree | {"table": table, "labels": Labels(**tree["labels"])}
+        return cls(**parts)

@@ -39,7 +39,8 @@ def _width(part: Tree) -> int:
 class Encoder:
     """Numbers are filled by their median and standardised; an empty text cell is a category.
 
-    A category unseen in training becomes all zeros (`onehot`) or the mean code (`ordinal`).
+    A category unseen in training becomes all zeros (`onehot`), the mean code (`ordinal`), or
+    missing (`codes`).
     """
 
     parts: list[Tree]
@@ -56,8 +57,17 @@ class Encoder:
     @property
     def numeric(self) -> np.ndarray:
         """Which encoded columns were numbers in the table."""
-        kinds = np.array([part["kind"] == "number" for part in self.parts], dtype=bool)
+        return self.holds("number")
+
+    def holds(self, kind: str) -> np.ndarray:
+        kinds = np.array([part["kind"] == kind for part in self.parts], dtype=bool)
         return np.repeat(kinds, [_width(part) for part in self.parts])
+
+    def coded(self, most: int = 255) -> "Encoder":
+        """With plain codes for one-hot columns of up to `most` categories, as trees take them."""
+        short = [part["kind"] == "onehot" and _width(part) <= most for part in self.parts]
+        pairs = zip(self.parts, short, strict=True)
+        return Encoder([part | {"kind": "codes"} if change else part for part, change in pairs])
 
     def needs(self) -> dict[str, str]:
         """Column → how to read it: `number` or `text`."""
@@ -81,6 +91,8 @@ class Encoder:
             if part["kind"] == "onehot":
                 rows = np.flatnonzero(values >= 0)
                 X[rows, start + values[rows]] = 1.0
+            elif part["kind"] == "codes":
+                X[:, start] = np.where(values < 0, np.nan, values)
             else:
                 X[:, start] = (values - part["mean"]) / part["scale"]
                 if part["kind"] == "ordinal":

@@ -1,7 +1,7 @@
 """Test rows and validation folds. No split looks at a test row's label."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,8 +29,7 @@ class Split:
     def first(self, count: int) -> "Split":
         """The same split with only the first `count` training rows."""
         units = None if self.units is None else self.units[:count]
-        cut = {"train": self.train[:count], "seen": self.seen[:count], "units": units}
-        return Split(**vars(self) | cut)
+        return replace(self, train=self.train[:count], seen=self.seen[:count], units=units)
 
 
 def _people(data: Dataset, column: str) -> np.ndarray:

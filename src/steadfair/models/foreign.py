@@ -15,6 +15,7 @@ from steadfair.core.store import Tree
 # Beyond what skops trusts itself. None of these runs code that a file supplies.
 TRUSTED = (
     "collections.OrderedDict",
+    "functools.partial",  # of a function that must itself be trusted
     "lightgbm.basic.Booster",
     "lightgbm.sklearn.LGBMClassifier",
     "numpy.dtype",
@@ -29,6 +30,7 @@ TRUSTED = (
     "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
     "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
     "sklearn.tree._tree.Tree",
+    "sklearn.utils.validation.check_array",
     "xgboost.core.Booster",
     "xgboost.sklearn.XGBClassifier",
 )

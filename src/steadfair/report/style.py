@@ -5,6 +5,7 @@ from zlib import crc32
 import matplotlib
 import numpy as np
 import seaborn as sns
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart.
@@ -63,7 +64,7 @@ def panels(count: int, columns: int = 2, **share: bool) -> tuple[Figure, list]:
 
 def shared_legend(figure: Figure) -> None:
     """One legend under the panels, in place of each panel's own."""
-    entries = {}
+    entries: dict[str, Artist] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
@@ -71,5 +72,5 @@ def shared_legend(figure: Figure) -> None:
             legend.remove()
     columns = min(len(entries), 4 if figure.get_figwidth() < 7 else 7)
     figure.legend(
-        entries.values(), entries, loc="outside lower center", ncols=columns, frameon=False
+        entries.values(), list(entries), loc="outside lower center", ncols=columns, frameon=False
     )

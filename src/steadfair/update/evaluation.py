@@ -60,7 +60,8 @@ def evaluate(data: Dataset, split: Split, old: Tree, fit: Tree, max_gap: float |
             *labels, sensitive_features=groups, notion=notion, favourable=words[1], max_gap=max_gap
         )
 
-    rows, audits, deliver = [], [], {}
+    rows, audits = [], []
+    deliver: Tree = {}
     for notion in dict.fromkeys(run["notion"] for run in fit["runs"]):
         runs = {run["method"]: run for run in fit["runs"] if run["notion"] == notion}
         best = preferred({method: run["figures"] for method, run in runs.items()}, max_gap)

@@ -8,7 +8,7 @@ import numpy as np
 from steadfair.core.store import Tree
 from steadfair.data.dataset import Dataset
 from steadfair.data.splits import Split
-from steadfair.models.repairs import Blend, Hold, Outputs
+from steadfair.models.repairs import Blend, Outputs
 from steadfair.models.rules import model_tree
 from steadfair.update.search import Tried
 from steadfair.update.stages import training_rows
@@ -38,21 +38,6 @@ def _rule(method: str, solution: Solution, trainer: Trainer, new: Tree, old: Tre
     }
 
 
-def _choice(method: str, solution: Solution, data: Dataset, updater: Updater) -> Tree:
-    """What was chosen, in the user's words."""
-    choice = dict(solution.params)
-    if solution.boost >= 0:
-        choice["extra_weight"] = solution.extra
-        if method == "weighted":
-            choice["group"] = data.group_names[solution.boost]
-    if isinstance(solution.repair, Hold):
-        names = [data.group_names[code] for code in np.unique(updater.evidence.groups)]
-        choice["penalties"] = dict(zip(names, solution.repair.penalties.tolist(), strict=True))
-    if isinstance(solution.repair, Blend):
-        choice["old_share"] = solution.repair.old_share
-    return choice
-
-
 def select_and_fit(
     settings: Tree,
     data: Dataset,
@@ -68,8 +53,6 @@ def select_and_fit(
 
     @cache
     def encoded(side: str = "train") -> np.ndarray:
-        if "model" in settings["model"]:
-            return inputs[side]
         return trainer.encoder.transform(data.table.take(getattr(split, side)))
 
     def decisions(solution: Solution, side: str) -> np.ndarray:
@@ -90,18 +73,12 @@ def select_and_fit(
             aim = f"{method} {notion}"
             boosted = [Tried.from_tree(part[aim]) for part in weights if aim in part]
             solution = updater.solve(method, notion, boosted)
-            choice = _choice(method, solution, data, updater)
+            choice = updater.choice(method, solution, data.group_names)
             rule = _rule(method, solution, trainer, trainer.rule(solution.fit), old["rule"])
             made = about | {"method": method, "notion": notion, "choice": choice}
             models[f"{notion}-{method}"] = model_tree(rule, data.labels, made)
-            validated = solution.tally.spread(notion)
-            score = float(solution.tally.scores(metric)[0])
-            figures = {
-                "validation_score": score,
-                "validation_gain": score - solution.tally.old_score(metric),
-                "validation_gap": validated.value,
-                "validation_low": validated.low,
-                "validation_high": validated.high,
+            validated = solution.tally.figures(metric, notion)
+            figures = {f"validation_{name}": value for name, value in validated.items()} | {
                 "train_gap": in_sample.count(decisions(solution, "train")).spread(notion).value,
                 "converged": solution.fit.converged,
                 "unconverged_candidates": solution.unconverged,

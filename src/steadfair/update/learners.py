@@ -131,11 +131,12 @@ def weight_argument(estimator: Any) -> str:
 
 @dataclass(frozen=True)
 class EstimatorLearner(Learner):
-    """Any scikit-learn-compatible classifier. It sees the classes 0 and 1, with 1 favourable."""
+    """Any scikit-learn-compatible classifier."""
 
     grid: Grid
     make: Callable[[dict[str, Any]], Any]  # params → a new, unfitted estimator
     progress: Progress | None = None
+    classes: Any = (0, 1)  # the labels that it is given for y = −1 and y = +1
 
     def fit(self, X: Any, y: np.ndarray, point: np.ndarray, weights: np.ndarray | None) -> Fit:
         from sklearn.exceptions import ConvergenceWarning
@@ -145,14 +146,16 @@ class EstimatorLearner(Learner):
         if len(y) > _QUADRATIC.get(name, len(y)):
             raise InputError(
                 f"{name} would need hours or more for {len(y):,} rows; the limit is "
-                f"{_QUADRATIC[name]:,}. Use `rbf_svm`, which approximates the kernel, or fewer rows."
+                f"{_QUADRATIC[name]:,}. Use fewer, or `rbf_svm`, which approximates the kernel."
             )
         extra = {} if weights is None else {weight_argument(estimator): weights}
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", ConvergenceWarning)
-            estimator.fit(X, (y > 0).astype(int), **extra)
+            estimator.fit(X, np.asarray(self.classes)[(y > 0).astype(int)], **extra)
         converged = not any(issubclass(each.category, ConvergenceWarning) for each in caught)
-        return Fit(estimator, partial(estimator_outputs, estimator), converged)
+        favourable = int(self.classes[1] > self.classes[0])
+        outputs = partial(estimator_outputs, estimator, favourable=favourable)
+        return Fit(estimator, outputs, converged)
 
     def report(self, done: int, total: int) -> None:
         if self.progress:

@@ -49,6 +49,12 @@ class Tally:
         present = self.totals.any(axis=(1, 2))
         return spread(flips[0, present], old_correct[present])
 
+    def figures(self, metric: str, notion: str) -> dict[str, float]:
+        """The first candidate's score, its gain over the old model, and its gap."""
+        score, gap = float(self.scores(metric)[0]), self.spread(notion)
+        gain = score - self.old_score(metric)
+        return {"score": score, "gain": gain, "gap": gap.value, "low": gap.low, "high": gap.high}
+
 
 @dataclass(frozen=True)
 class Ledger:

@@ -29,7 +29,7 @@ from steadfair.update.learners import (
 @dataclass(frozen=True)
 class Trainer:
     learner: Learner
-    encoder: Encoder
+    encoder: Encoder  # in the data set's encoding, which the learner's own may differ from
     inputs: Callable[[np.ndarray], np.ndarray]  # row indices → what the learner takes
     rule: Callable[[Fit], Tree]
 
@@ -77,17 +77,22 @@ def make_trainer(
     if not features:
         raise InputError("The data set has no input columns left to train on.")
 
+    model, grid = entry(spec["model"]), Grid(spec["grid"], spec["params"])
+    own, defaults = encoder, model.params
+    if model.categorical and data.encoding == "onehot":
+        own = encoder.coded()
+        defaults = defaults | {"categorical_features": own.holds("codes").tolist()}
+
     def inputs(rows: np.ndarray) -> np.ndarray:
-        return encoder.transform(data.table.take(rows))
+        return own.transform(data.table.take(rows))
 
     def foreign_rule(fit: Fit) -> Tree:
-        return {"kind": "trained", "encoder": encoder.parts, "estimator": pack_estimator(fit.model)}
+        return {"kind": "trained", "encoder": own.parts, "estimator": pack_estimator(fit.model)}
 
-    model, grid = entry(spec["model"]), Grid(spec["grid"], spec["params"])
     if model.path is None:
         svm = SVMLearner(grid, split.seed, threads, progress)
         return Trainer(svm, encoder, inputs, lambda fit: own_rule(encoder, fit.model))
-    make = partial(_seeded, model.path, model.params, split.seed)
+    make = partial(_seeded, model.path, defaults, split.seed)
     return Trainer(EstimatorLearner(grid, make, progress), encoder, inputs, foreign_rule)
 
 

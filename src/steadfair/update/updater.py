@@ -1,13 +1,13 @@
 """From validation counts to a fitted model, for each method."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from steadfair.models.repairs import Outputs, Repair
+from steadfair.models.repairs import Blend, Hold, Outputs, Repair
 from steadfair.update.boosts import BOOSTS
 from steadfair.update.learners import Fit, Learner, out_of_fold
 from steadfair.update.repair import FITTERS, Evidence
@@ -76,3 +76,17 @@ class Updater:
             float(extra),
             int((~tried.converged).sum()),
         )
+
+    def choice(self, method: str, solution: Solution, groups: Sequence[str]) -> dict[str, Any]:
+        """What was chosen, in the user's words. `groups` are the groups' names."""
+        choice = dict(solution.params)
+        if solution.boost >= 0:
+            choice["extra_weight"] = solution.extra
+            if method == "weighted":
+                choice["group"] = groups[solution.boost]
+        if isinstance(solution.repair, Hold):
+            names = [groups[code] for code in np.unique(self.evidence.groups) if code >= 0]
+            choice["penalties"] = dict(zip(names, solution.repair.penalties.tolist(), strict=True))
+        if isinstance(solution.repair, Blend):
+            choice["old_share"] = solution.repair.old_share
+        return choice

@@ -1,0 +1,125 @@
+"""A made-up table, small configs on it, and ways to run them."""
+
+import io
+import os
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import yaml
+
+from steadfair.core.store import load_tree, save_tree
+from steadfair.core.task import Task
+from steadfair.workflow.config import parse_config
+from steadfair.workflow.plan import make_plan
+
+ROOT = Path(__file__).parents[1]
+SCRIPTS = ROOT / "workflow_scripts"
+STEADFAIR = [sys.executable, "-c", "from steadfair.cli import main; main()"]
+# As in a shell where the environment is active.
+ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+
+
+def loans(rows=600, seed=0):
+    """`debt` predicts repayment in the north alone, so a model that adds it hurts the south."""
+    rng = np.random.default_rng(seed)
+    south = rng.random(rows) < 0.35
+    income, debt = rng.normal(size=(2, rows))
+    merit = income - np.where(south, 0, 1.5) * debt + rng.normal(0, 0.5, rows)
+    score = 1 / (1 + np.exp(-2 * (income - debt)))
+    return pd.DataFrame(
+        {
+            "income": (50 + 10 * income).round(2),
+            "debt": (20 + 4 * debt).round(2),
+            "town": np.where(south ^ (rng.random(rows) < 0.1), "Alder", "Birch"),
+            "region": np.where(south, "south", "north"),
+            "repaid": np.where(merit > 0, "yes", "no"),
+            "production": np.where(income > 0, "yes", "no"),
+            "candidate": np.where(score > 0.5, "yes", "no"),
+            "score": score.round(6),
+            "marked": np.where(rng.random(rows) < 0.2, "yes", "no"),
+            "day": (np.datetime64("2024-01-01") + rng.integers(0, 300, rows)).astype(str),
+            "person": [f"p{each}" for each in rng.integers(0, rows // 3, rows)],
+        }
+    )
+
+
+LOANS = {
+    "path": "loans.csv",
+    "target": "repaid",
+    "favourable": "yes",
+    "sensitive": "region",
+    "features": ["income", "debt", "town"],
+}
+UPDATE = {
+    "kind": "update",
+    "datasets": ["loans"],
+    "old": {"model": "linear_svm", "rows": 100, "features": ["income"], "params": {"C": 1}},
+    "new": {"model": "linear_svm", "grid": {"C": [0.01, 1]}},
+    "extra_weights": [1, 4],
+    "folds": 3,
+}
+
+
+def config(seeds=1, dataset=None, **study):
+    return {
+        "seeds": seeds,
+        "datasets": {"loans": LOANS | (dataset or {})},
+        "studies": {"upgrade": UPDATE | study},
+    }
+
+
+def write_project(folder, settings, table=None):
+    folder.mkdir(parents=True, exist_ok=True)
+    (loans() if table is None else table).to_csv(folder / "loans.csv", index=False)
+    (folder / "config.yaml").write_text(yaml.safe_dump(settings, sort_keys=False))
+    return folder
+
+
+def plan(settings):
+    return make_plan(parse_config(settings), SCRIPTS)
+
+
+def run_steps(settings, until="aggregate"):
+    """Run the steps' own scripts in this process, without Snakemake. Returns `until`'s trees."""
+    planned = plan(settings)
+    output = Path(planned["output"])
+    jobs = {job["file"]: job for step in planned["jobs"].values() for job in step.values()}
+
+    def made(file):
+        if not (output / file).exists():
+            job = jobs[file]
+            inputs = {role: list(map(made, files)) for role, files in job["inputs"].items()}
+            main = runpy.run_path(str(SCRIPTS / f"{Path(file).parent.name}.py"))["main"]
+            task = Task(job["settings"], inputs, output, 1, job["title"], io.StringIO())
+            save_tree(main(task), output / file)
+        return output / file
+
+    return [load_tree(made(job["file"])) for job in planned["jobs"][until].values()]
+
+
+def runs_of(settings):
+    return pd.DataFrame(run_steps(settings)[0]["runs"])
+
+
+def steadfair(folder, *arguments, check=True):
+    done = subprocess.run(
+        [*STEADFAIR, *map(str, arguments)],
+        cwd=folder,
+        env=ENVIRONMENT,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    assert done.returncode == 0 or not check, done.stdout
+    return done
+
+
+def figures(results):
+    """Every published table, by its name."""
+    tables = {str(path.relative_to(results)): path.read_text() for path in results.rglob("*.csv")}
+    assert tables
+    return tables
