@@ -119,6 +119,15 @@ def test_parquet(read, tmp_path):
     assert values(found) == EXPECTED | {"LABEL": ["1", None, "123456789012"]}
 
 
+@pytest.mark.parametrize(
+    ("cells", "text"),
+    [([[1, 2]], "[1, 2]"), ([b"\xffa"], "\\xffa"), (np.array([0.5], np.float16), "0.5")],
+)
+def test_any_parquet_column_can_be_read_as_text(read, tmp_path, cells, text):
+    pd.DataFrame({"x": cells}).to_parquet(tmp_path / "t.parquet")
+    assert values(read(None, "t.parquet", text=["x"], numbers=[])) == {"x": [text]}
+
+
 def workbook(path, **sheets):
     book = openpyxl.Workbook()
     for name, rows in sheets.items():
@@ -136,6 +145,12 @@ def test_excel(read, tmp_path):
     frame = read(None, "t.xlsx")
     assert values(frame) == EXPECTED | {"day": ["2024-01-31", None, None]}
     assert frame.index.tolist() == [4, 6, 7]
+
+
+def test_an_error_in_a_sheet_is_not_an_empty_cell(read, tmp_path):
+    workbook(tmp_path / "t.xlsx", data=[["id", "amount"], [1, 5], [], [2, 6], [3, "#DIV/0!"]])
+    with pytest.raises(InputError, match="row 5: '#DIV/0!' is not a number"):
+        read(None, "t.xlsx", text=[])
 
 
 def test_two_sheets_that_fit_need_a_choice(read, tmp_path):
@@ -196,6 +211,8 @@ def test_only_the_named_columns_are_read_when_asked(read):
         (CLEAN, {"name": "t.xlsx"}, "cannot be read"),
         (CLEAN, {"name": "t.parquet"}, "cannot be read"),
         (bytes(range(256)) * 9, {}, "not text"),
+        (CLEAN.replace("ü", "u").replace("ö", "o").encode("utf-16-le"), {}, "such as utf-16-le"),
+        (CLEAN.replace(",", " "), {}, "name the `separator`"),
     ],
 )
 def test_bad_files_name_their_cause(read, content, options, message):

@@ -76,6 +76,7 @@ def init(
     separator: options.Separator = None,
     decimal: options.Decimal = None,
     sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Write a commented config, guessing from the table what you do not say."""
     if output.exists():
@@ -86,7 +87,7 @@ def init(
     from steadfair.data.guess import guess_roles
     from steadfair.data.tables import Layout
 
-    layout = Layout(header_row, separator, decimal, sheet)
+    layout = Layout(header_row, separator, decimal, sheet, encoding)
     given = {key: value for key, value in vars(layout).items() if value is not None}
     guess = None
     if table is not None:

@@ -1,12 +1,45 @@
 """`steadfair predict`: a saved model, with its preprocessing, applied to a raw table."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from steadfair.cli import options
-from steadfair.core.errors import InputError
+from steadfair.core.errors import InputError, listing
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _known(rule: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Each column and key of a category that some part of the model met in training."""
+    for part in rule.get("encoder", ()):
+        yield from ((part["name"], key) for key in part.get("keys", ()))
+    for name, keys in rule.get("spellings", {}).items():
+        yield from ((name, key) for key in keys)
+    for side in {"old", "new"} & rule.keys():
+        yield from _known(rule[side])
+
+
+def _notes(rule: dict[str, Any], frame: "pd.DataFrame") -> Iterator[str]:
+    """The model predicts for any row, so a table that has drifted would pass in silence."""
+    from steadfair.data.text import canonical
+
+    known, empty = set(_known(rule)), frame.isna()
+    categorical = {name for name, _ in known}
+    for name, column in frame.items():
+        values = column.cat.categories if name in categorical else ()
+        if empty[name].all():
+            yield f"Column {name!r} is empty in every row."
+        elif new := [value for value in values if (name, canonical(value)) not in known]:
+            yield (
+                f"Column {name!r} holds values not seen in training: {listing(new, 4)} "
+                f"(rows: {column.isin(new).sum():,})."
+            )
+    if len(frame.columns) > 1 and (bare := empty.all(axis=1)).any():
+        yield f"Rows with no input at all: {bare.sum():,}, the first being row {bare.idxmax()}."
 
 
 def predict(
@@ -40,7 +73,9 @@ def predict(
     layout = Layout(header_row, separator, decimal, sheet, encoding)
     loaded = load_model(model, trust=trust or ())
     if old and loaded.old_column is None:
-        raise InputError(f"{model} needs no column of old predictions. Leave out --old.")
+        # Not an error: a deployment script should outlive a release that needs no repair.
+        typer.echo(f"Note: {model} needs no column of old predictions; --old is unused.", err=True)
+        old = None
     old = old or loaded.old_column
     text = [*loaded.text_columns, *([old] if old else [])]
     cells = read_cells(table, [*text, *loaded.number_columns], True, layout)
@@ -48,6 +83,15 @@ def predict(
         raise InputError(f"{table} already has a column {column!r}. Name another with --column.")
     frame = to_frame(cells, text=text, numbers=loaded.number_columns, others=False, decimal=decimal)
     result = cells.as_typed()
-    result[column] = loaded.predict(frame, old=frame[old] if old else None)
+    try:
+        result[column] = loaded.predict(frame, old=frame[old] if old else None)
+    except InputError:
+        raise
+    except (LookupError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{model} is damaged, or its estimator cannot read {table}: {error!r}"
+        ) from error
     write_csv(result, output, options.csv_separator(output, cells.separator))
-    typer.echo(f"Wrote {output}, with a prediction for each of its {len(result):,} rows.")
+    for note in _notes(loaded.rule, frame):
+        typer.echo(f"Note: {note}", err=True)
+    typer.echo(f"Wrote {output}, with the column {column!r} (rows: {len(result):,}).")

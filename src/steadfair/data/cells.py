@@ -75,7 +75,8 @@ def trimmed(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
 
 
 def is_blank(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
-    blank = pc.equal(trimmed(column), "") if column.type == pa.string() else column.is_null(True)
+    text = column.type == pa.string()
+    blank = pc.equal(trimmed(column), "") if text else column.is_null(nan_is_null=True)
     return blank.fill_null(True).to_numpy(zero_copy_only=False)
 
 

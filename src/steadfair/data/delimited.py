@@ -65,7 +65,10 @@ def _encoding(path: Path) -> str:
     telling = b"\n".join(line for line in sample.splitlines() if not line.isascii())
     match = from_bytes(telling, cp_isolation=_ENCODINGS).best()
     if match is None:
-        raise InputError(f"{path} is not text in a known encoding. Save it as CSV in UTF-8.")
+        raise InputError(
+            f"{path} is not text in a known encoding. Save it as CSV in UTF-8 or, if it is a "
+            "workbook, Parquet or compressed, end its name in .xlsx, .parquet or .gz."
+        )
     return match.encoding
 
 
@@ -184,6 +187,11 @@ def read_delimited(path: Path, named: Sequence[str], others: bool, layout: Layou
             head = file.read(_BLOCK).removeprefix("\ufeff")
     except LookupError:
         raise InputError(f"{encoding!r} is not a known encoding. Try 'cp1252'.") from None
+    if head[:20].count("\0") >= 8:
+        raise InputError(
+            f"{path} is not text in the encoding {encoding}. Save it as CSV in UTF-8, or name its "
+            "encoding, such as utf-16-le."
+        )
     most = SEARCHED_ROWS + (layout.header_row or 0)
     readings = {each: _first_rows(head, each, most) for each in layout.separator or SEPARATORS}
     separator, at = find_header(

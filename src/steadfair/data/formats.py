@@ -4,6 +4,7 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -30,14 +31,24 @@ _DAMAGED = (
 )
 
 
-def _plain(path: Path, name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
+def _object_text(value: object) -> str | None:
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return None if value is None else str(value)
+
+
+def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """A Parquet column as numbers or as text."""
-    if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
-    if pa.types.is_nested(column.type):
-        raise InputError(f"{path}, column {name!r} holds lists or records. Flatten or remove it.")
-    numeric = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
-    return column if numeric or pa.types.is_decimal(column.type) else column.cast(pa.string())
+    kind, types = column.type, pa.types
+    if types.is_dictionary(kind):
+        return _plain(column.cast(kind.value_type))
+    if types.is_float16(kind):
+        return column.cast(pa.float32())  # Arrow has no arithmetic on halves
+    if types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind):
+        return column
+    with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):  # lists, records and raw bytes
+        return column.cast(pa.string())
+    return pa.chunked_array([[_object_text(value) for value in column.to_pylist()]], pa.string())
 
 
 def _read_parquet(path: Path, named: Sequence[str], others: bool) -> Cells:
@@ -47,11 +58,13 @@ def _read_parquet(path: Path, named: Sequence[str], others: bool) -> Cells:
         header = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
         check_columns(path, header, named)
         keep = kept_positions(path, header, named, others)
+        if twice := [header[at] for at in keep if header.count(header[at]) > 1]:
+            raise InputError(f"{path} has several columns named {twice[0]!r}. Rename them.")
         check_size(path, file.metadata.num_rows, len(keep))
         table = file.read([header[at] for at in keep])
     if not table.num_rows:
         raise InputError(f"{path} has no rows.")
-    columns = {at: _plain(path, header[at], table[header[at]]) for at in keep}
+    columns = {at: _plain(table[header[at]]) for at in keep}
     return Cells(path, header, columns, np.arange(1, table.num_rows + 1))
 
 
@@ -91,7 +104,7 @@ def _read_workbook(path: Path, named: Sequence[str], others: bool, layout: Layou
             f"{path} has the same columns in the sheets {alike}. Name one with `sheet`."
         )
     keep = kept_positions(path, header, named, others)
-    rows = sheets[name].to_python(skip_empty_area=False)[at + 1 :]
+    rows = sheets[name].to_python(skip_empty_area=False, preserve_errors=True)[at + 1 :]
     columns = [_sheet_column(values) for values in zip(*rows, strict=True)]
     batch = pa.RecordBatch.from_arrays(columns, [str(at) for at in range(len(columns))])
     return gather(path, header, [(batch, at + 2 + np.arange(len(rows)))], keep)
@@ -101,7 +114,7 @@ def read_cells(path: str | Path, named: Sequence[str], others: bool, layout: Lay
     """The cells of the named columns, which must exist, and with `others` of all the rest."""
     path = Path(path)
     if not path.is_file():
-        problem = "is not a file" if path.exists() else "does not exist"
+        problem = "is a folder or a stream, not a file" if path.exists() else "does not exist"
         raise InputError(f"The table {path} {problem}.")
     try:
         if path.suffix.lower() in PARQUET:

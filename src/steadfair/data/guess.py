@@ -156,6 +156,12 @@ def _is_prediction(name: str, column: pd.Series, target: pd.Series) -> bool:
     return column.dtype != float and bool(np.corrcoef(codes, truth)[0, 1] > 0.4)
 
 
+def _gives_away(column: pd.Series, target: pd.Series) -> bool:
+    """Whether a column of two values all but equals the target, or its opposite."""
+    (codes, names), truth = categorise(column), categorise(target)[0]
+    return len(names) == 2 and abs(np.corrcoef(codes, truth)[0, 1]) > 0.9
+
+
 def _outputs(frame: pd.DataFrame, predictions: list[str]) -> Outputs | None:
     """Only names tell the old model from the new, so without them there is no guess."""
     old, new = ([name for name in predictions if _named(name, words)] for words in (_OLD, _NEW))
@@ -219,6 +225,8 @@ def guess_roles(
     drop = {
         name: why for name in others if (why := _why_dropped(name, frame[name], len(values[name])))
     }
+    copies = (name for name in others if _gives_away(frame[name], text[target]))
+    drop |= dict.fromkeys(copies, "nearly copies the target")
     drop |= dict.fromkeys(predictions, _OUTPUT)
     drop |= {
         name: "mixes numbers and words; correct the cells to use it"

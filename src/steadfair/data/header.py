@@ -26,8 +26,8 @@ class Layout:
     def __post_init__(self) -> None:
         if self.separator in ("tab", "\\t"):
             object.__setattr__(self, "separator", "\t")
-        if self.header_row is not None and self.header_row < 1:
-            raise InputError(f"The header row counts from 1, but {self.header_row} was given.")
+        if self.header_row is not None and not 1 <= self.header_row <= 10_000:
+            raise InputError(f"The header row must be from 1 to 10,000, not {self.header_row}.")
         if self.separator is not None and (
             len(self.separator) != 1 or not self.separator.isascii() or self.separator in '"\r\n'
         ):
@@ -115,6 +115,8 @@ def check_columns(path: Path, header: Sequence[str], named: Sequence[str]) -> No
         return
     nearest = get_close_matches(canonical(missing[0]) or "", list(names), n=1)
     hint = f"Did you mean {names[nearest[0]]!r}? " if nearest else ""
+    if len(header) == 1:
+        hint += "If its cells are separated in an unusual way, name the `separator`. "
     shown = listing((name[:40] for name in names.values()), 30)
     raise InputError(f"{path} has no column {listing(missing)}. {hint}Its columns are {shown}.")
 

@@ -196,7 +196,8 @@ def audit_update(
     check_same_rows({"y_true": truth, "y_old": old, "y_new": new, "the groups": groups.codes})
     if len(groups.names) < 2:
         found = f"only {listing(groups.names)}" if groups.names else "none"
-        raise InputError(f"An audit compares two or more groups, but found {found}.")
+        columns = listing(getattr(sensitive_features, "columns", ["sensitive_features"]))
+        raise InputError(f"An audit compares two or more groups, but found {found} in {columns}.")
 
     outcomes, ungrouped = count_outcomes(truth, old, new, groups.codes, len(groups.names))
     flips, totals = outcomes.negative_flips(notion), outcomes.old_correct(notion)

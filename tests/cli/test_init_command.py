@@ -1,0 +1,91 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+from support import loans, plan, run_steps, runs_of
+
+RAW = loans().drop(columns=["production", "candidate", "score", "marked"])
+
+
+@pytest.fixture
+def init(command):
+    def init(table, *options, **saving):
+        table.to_csv("table.csv", **{"index": False} | saving)
+        command("init", "table.csv", *options)
+        return yaml.safe_load(Path("steadfair.yaml").read_text()) | {"seeds": 1}
+
+    return init
+
+
+def test_the_config_for_a_messy_table_runs(init):
+    table = RAW.rename(columns={"town": 'no: #1 "town"'}).assign(
+        repaid=RAW.repaid.mask(RAW.index < 9, "NA"),
+        age=np.arange(600) % 50 + 20,
+        closed=RAW.repaid == "no",
+        branch="Köln",
+        savings=["lots", *map(str, range(0, 5990, 10))],
+    )
+    table = table[[*table.columns.drop("repaid"), "repaid"]]
+    config = init(table, index=True, sep=";", decimal=",", encoding="cp1252")
+    found = config["datasets"]["table"]
+    assert (found["target"], found["favourable"], found["sensitive"]) == ("repaid", "yes", ["age"])
+    assert found["groups"] == {"below 44.5": {"below": 44.5}, "44.5 or more": "rest"}
+    assert set(found["drop"]) == {"column 1", "day", "closed", "branch", "savings"}
+    config["studies"]["upgrade"]["new"]["params"] = {"max_iter": 5}
+    assert runs_of(config).method.tolist() == ["old", "naive", "hold"]
+    about = run_steps(config, until="prepare")[0]["about"]
+    assert about["rows_without_label"] == 9
+
+
+def test_the_columns_of_outside_models_are_found(init):
+    table = loans().rename(columns={"score": "candidate_score", "marked": "in_training"})
+    config = init(table, "--sensitive", "REGION")
+    study = config["studies"]["upgrade"]
+    assert study["old"] == {"predictions": "production", "trained_on": "in_training"}
+    assert study["new"]["scores"] == "candidate_score"
+    assert runs_of(config).method.tolist() == ["old", "naive", "hold"]
+
+
+def test_options_replace_the_guesses_and_reach_the_workflow(init):
+    table = RAW.assign(grade=["010", "no", "Żle"] * 200)
+    options = "--target grade --favourable NO --sensitive region --sensitive town --encoding cp1250"
+    config = init(table, *options.split(), encoding="cp1250")
+    assert config["datasets"]["table"]["unfavourable"] == ["010", "Żle"]
+    data = run_steps(config, until="prepare")[0]
+    assert (len(data["group_names"]), (data["y"] > 0).sum()) == (4, 200)
+
+
+def test_the_commented_studies_can_be_planned(command):
+    command("init")
+    text = Path("steadfair.yaml").read_text()
+    config = yaml.safe_load(re.sub(r"(?m)^  # (?=attack:|tamper:|  )", "  ", text))
+    assert list(config["studies"]) == ["upgrade", "attack", "tamper"]
+    assert plan(config)["jobs"]
+
+
+def test_an_existing_config_is_kept(command):
+    Path("steadfair.yaml").write_text("mine")
+    assert "exists already" in command("init", exits=2).stderr
+    assert Path("steadfair.yaml").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "words"),
+    [
+        (RAW.to_csv(header=False, index=False), "", "seems to have no header"),
+        (RAW[["income", "debt"]].to_csv(), "", "Name one with --target"),
+        (RAW[["income", "repaid"]].to_csv(), "", "Name one with --sensitive"),
+        (RAW[["region", "repaid"]].to_csv(), "", "no column left to train on"),
+        (RAW.to_csv(), "--target income", "must hold two labels"),
+        (RAW.to_csv(), "--favourable ja", "'repaid' holds 'no', 'yes'"),
+        (RAW.to_csv(), "--sensitive day", "the limit is 200"),
+        (RAW.to_csv(), "--target repaid --sensitive repaid", "both the target and a group"),
+    ],
+    ids=lambda value: value[:25],
+)
+def test_no_config_is_written_that_could_not_run(command, text, options, words):
+    Path("table.csv").write_text(text)
+    assert words in command("init", "table.csv", *options.split(), exits=2).stderr
+    assert not Path("steadfair.yaml").exists()
