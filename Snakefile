@@ -32,6 +32,7 @@ include: "rules/common.smk"
 include: "rules/data.smk"
 include: "rules/update.smk"
 include: "rules/robust.smk"
+include: "rules/poison.smk"
 include: "rules/report.smk"
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import jax
@@ -9,12 +10,12 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from steadfair.core.scorers import Scorer
 from steadfair.metrics.acceptance import STRATA, cells
 from steadfair.nets.mlp import Layers, forward, init_layers, to_scorer
 from steadfair.poison.problem import Problem, Rows
-from steadfair.poison.sweep import Sweep
+from steadfair.poison.sweep import RUNS, Sweep
 
-STEPS = 300
 BATCH = 4096
 
 
@@ -34,10 +35,7 @@ class Feed(NamedTuple):
     table: Batch
     draws: jax.Array | None
     shares: jax.Array  # (strata, groups): each cell's share of the table
-
-    @property
-    def size(self) -> int:
-        return len(self.table.X)
+    size: jax.Array  # the rows that are not padding
 
 
 class View(NamedTuple):
@@ -49,7 +47,7 @@ class View(NamedTuple):
     mass: jax.Array
     members: jax.Array  # (strata, groups, rows): a row's mass in its own cell, 0 elsewhere
     shares: jax.Array
-    size: int
+    size: jax.Array
 
 
 # (parameters, state, this run's setting, views) → (loss, next state). A method keeps its
@@ -57,28 +55,56 @@ class View(NamedTuple):
 Objective = Callable[[Any, Any, Any, tuple[View, ...]], tuple[jax.Array, Any]]
 
 
-def feed(
-    problem: Problem,
-    rows: Rows,
-    *,
-    target: np.ndarray | None = None,
-    steps: int = STEPS,
-    batch: int = BATCH,
-) -> Feed:
-    """Feed `rows` whole if they fit in one batch, and else in random mini-batches."""
+def _room(count: int, least: int) -> int:
+    """`count` rounded up by at most an eighth, so that similar tables share their compiled code."""
+    grain = 2 ** max(0, count.bit_length() - 4)
+    return max(least, -(-count // grain) * grain)
+
+
+def _padded(column: np.ndarray, length: int, fill: int = 0) -> np.ndarray:
+    return np.pad(column, (0, length - len(column)), constant_values=fill)
+
+
+def layer_sizes(problem: Problem) -> tuple[int, ...]:
+    return (_room(problem.train.X.shape[1], 16), *problem.hidden, 1)
+
+
+def feed(problem: Problem, rows: Rows, target: np.ndarray | None = None) -> Feed:
+    """`rows` in training's units, padded with rows of no mass and columns of zeros."""
     cell = cells(rows.y, rows.groups, problem.n_groups, problem.notion)
     counts = np.bincount(cell + 1, minlength=STRATA[problem.notion] * problem.n_groups + 1)
-    mass, draws = np.full(len(rows), 1 / len(rows)), None
-    if len(rows) > batch:
-        # Half the draws go evenly to the cells, so that a small group has a rate in every batch.
-        chance = 0.5 * mass + 0.5 / (np.count_nonzero(counts) * counts[cell + 1])
-        rng = np.random.default_rng(problem.seed)
-        draws = jax.device_put(rng.choice(len(rows), (steps, batch), p=chance))
-        mass = mass / (batch * chance)
-    target = rows.y > 0 if target is None else target
-    table = (problem.scaling.apply(rows.X), target.astype(np.float32), rows.groups, cell, mass)
+    length = _room(len(rows), 256)
+    X = np.zeros((length, layer_sizes(problem)[0]), dtype=np.float32)
+    X[: len(rows), : rows.X.shape[1]] = problem.scaling.apply(rows.X)
+    table = Batch(
+        *jax.device_put(
+            (
+                X,
+                _padded((rows.y > 0 if target is None else target).astype(np.float32), length),
+                _padded(rows.groups, length, -1),
+                _padded(cell, length, -1),
+                _padded(np.full(len(rows), 1 / len(rows)), length),
+            )
+        )
+    )
     shares = counts[1:].reshape(-1, problem.n_groups) / len(rows)
-    return Feed(Batch(*jax.device_put(table)), draws, jax.device_put(shares))
+    return Feed(table, None, *jax.device_put((shares, float(len(rows)))))
+
+
+def batched(problem: Problem, source: Feed, batch: int = BATCH) -> Feed:
+    """The same table in random mini-batches, unless it fits in one."""
+    length, size = len(source.table.X), int(source.size)
+    if length <= batch:
+        return source
+    # Half the draws go evenly to the cells, so that a small group has a rate in every batch.
+    cell = np.asarray(source.table.cell)[:size] + 1
+    counts = np.bincount(cell)
+    chance = 0.5 / size + 0.5 / (np.count_nonzero(counts) * counts[cell])
+    rng = np.random.default_rng(problem.seed)
+    drawn = np.repeat(np.arange(size), rng.multinomial(problem.steps * batch, chance))
+    draws, mass = rng.permutation(drawn).reshape(-1, batch), 1 / (size * batch * chance)
+    table = source.table._replace(mass=jax.device_put(_padded(mass, length)))
+    return source._replace(table=table, draws=jax.device_put(draws))
 
 
 def view(source: Feed, step: jax.Array | int) -> View:
@@ -90,15 +116,9 @@ def view(source: Feed, step: jax.Array | int) -> View:
     return View(rows.X, rows.target, rows.group, rows.mass, members, shares, source.size)
 
 
-def whole(source: Feed) -> View:
-    """Every row at once."""
-    table = source.table._replace(mass=jnp.full(source.size, 1 / source.size))
-    return view(Feed(table, None, source.shares), 0)
-
-
 def ridge(layers: Layers) -> jax.Array:
     """A unit Gaussian prior on the weights, as in scikit-learn's C = 1."""
-    return 0.5 * sum(jnp.sum(W**2) for W, _ in layers)
+    return 0.5 * jnp.array([jnp.sum(W**2) for W, _ in layers]).sum()
 
 
 def log_loss(layers: Layers, rows: View) -> jax.Array:
@@ -169,10 +189,6 @@ def fresh_layers(key: jax.Array, sizes: tuple[int, ...], *_: Any) -> tuple[Layer
     return init_layers(key, sizes), ()
 
 
-def layer_sizes(problem: Problem) -> tuple[int, ...]:
-    return (problem.train.X.shape[1], *problem.hidden, 1)
-
-
 def learning_rate(problem: Problem) -> float:
     return 0.02 if problem.hidden else 0.1
 
@@ -182,6 +198,7 @@ class Fairness(NamedTuple):
 
     weight: Any  # λ
     counted: Any
+    robustness: Any = None  # λ₂, for a method that has one
 
     def decision(self, soft: jax.Array, logits: jax.Array) -> jax.Array:
         """`soft`; or, in a counted run, the hard decision with the slope of `soft`."""
@@ -194,11 +211,13 @@ class Fairness(NamedTuple):
 def fairness_grid(lightest: float, heaviest: float) -> Fairness:
     """λ = 0, then 15 values whose odds λ/(1 − λ) rise geometrically between the two given.
 
-    Equal smoothed rates can leave a counted gap of several points, which no weight removes. So the
-    five heaviest runs are counted: they are there for the bounds that the others cannot meet.
+    A second round goes on to a hundred times the heaviest. Equal smoothed rates can leave a counted
+    gap of several points, which no weight removes. So the runs from the twelfth on are counted:
+    they are there for the bounds that the others cannot meet.
     """
-    odds = np.r_[0.0, np.geomspace(lightest, heaviest, 15)]
-    return Fairness(odds / (1 + odds), np.arange(16) >= 11)
+    first = np.geomspace(lightest, heaviest, RUNS - 1)
+    odds = np.r_[0.0, first, heaviest * np.geomspace(1, 100, RUNS + 1)[1:]]
+    return Fairness(odds / (1 + odds), np.arange(2 * RUNS) >= 11)
 
 
 def train_sweep(
@@ -208,14 +227,20 @@ def train_sweep(
     feeds: tuple[Feed, ...],
     *,
     start: Callable[..., tuple[Layers, Any]] = fresh_layers,
-    steps: int = STEPS,
     pace: float = 1.0,
 ) -> Sweep:
-    """Train a classifier for each fairness weight, and measure each on the training rows."""
-    rate = pace * learning_rate(problem)
-    stacked, _ = jax.device_get(
-        descend(objective, start, layer_sizes(problem), problem.seed, grid, feeds, steps, rate)
-    )
-    runs = [[(W[run], b[run]) for W, b in stacked] for run in range(len(grid.weight))]
-    scorers = [problem.scaling.undo(to_scorer(layers)) for layers in runs]
-    return Sweep.measure(problem, grid.weight, list(scorers))
+    """Train a classifier for each fairness weight, a round at a time until one meets the bound."""
+    if problem.only is not None:
+        grid = jax.tree.map(itemgetter([problem.only]), grid)
+    sizes, rate = layer_sizes(problem), pace * learning_rate(problem)
+    scorers: list[Scorer] = []
+    while True:
+        settings = jax.tree.map(itemgetter(slice(len(scorers), len(scorers) + RUNS)), grid)
+        stacked, _ = jax.device_get(
+            descend(objective, start, sizes, problem.seed, settings, feeds, problem.steps, rate)
+        )
+        for run in range(len(settings.weight)):
+            scorers.append(problem.scaling.undo(to_scorer([(W[run], b[run]) for W, b in stacked])))
+        sweep = Sweep.measure(problem, grid.weight[: len(scorers)], scorers)
+        if len(scorers) == len(grid.weight) or not (sweep.gaps > problem.max_gap).all():
+            return sweep

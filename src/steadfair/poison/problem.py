@@ -1,11 +1,14 @@
 """What every method is given."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from steadfair.core.scorers import Linear, Network
+
+STEPS, FEWEST_STEPS, MOST_STEPS = 300, 100, 10_000
+MOST_UNITS = 512
+ROBUSTNESS = 0.9  # FR-Train's λ₂, against 0.1 for the cross-entropy, which the attacker controls
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,11 @@ class Rows:
     def relabel(self, y: np.ndarray) -> "Rows":
         return replace(self, y=y)
 
+    def flip(self, rows: np.ndarray) -> "Rows":
+        y = self.y.copy()
+        y[rows] *= -1
+        return self.relabel(y)
+
 
 @dataclass(frozen=True)
 class Scaling:
@@ -43,14 +51,15 @@ class Scaling:
     def apply(self, X: np.ndarray) -> np.ndarray:
         scaled = X - self.centre
         scaled /= self.scale
-        return scaled.astype(np.float32)
+        return scaled
 
     def undo(self, scorer: Linear | Network) -> Linear | Network:
-        """The scorer of raw inputs that equals `scorer` on scaled ones."""
+        """The scorer of raw inputs that equals `scorer` on scaled ones, less their padding."""
+        inputs = len(self.scale)
         if isinstance(scorer, Linear):
-            w = scorer.w / self.scale
+            w = scorer.w[:inputs] / self.scale
             return Linear(w, float(scorer.b - self.centre @ w))
-        W = scorer.weights[0] / self.scale[:, None]
+        W = scorer.weights[0][:inputs] / self.scale[:, None]
         b = scorer.biases[0] - self.centre @ W
         return Network([W, *scorer.weights[1:]], [b, *scorer.biases[1:]])
 
@@ -61,11 +70,12 @@ class Problem:
 
     train: Rows
     clean: Rows
+    scaling: Scaling
     n_groups: int
     notion: str = "dp"
+    max_gap: float = 0.05
     hidden: tuple[int, ...] = ()
+    steps: int = STEPS
+    robustness: float = ROBUSTNESS
     seed: int = 0
-
-    @cached_property
-    def scaling(self) -> Scaling:
-        return Scaling.of(self.train.X)
+    only: int | None = None  # train just this place of the sweep

@@ -8,7 +8,15 @@ from steadfair.core.scorers import Scorer
 from steadfair.metrics.acceptance import acceptance_gap
 from steadfair.poison.problem import Problem
 
+RUNS = 16  # fairness weights trained at once
 CONSTANT_SHARE = 0.02
+_BLOCK_ROWS = 8192
+
+
+def decisions(scorers: list[Scorer], X: np.ndarray) -> np.ndarray:
+    """(models, rows): who is accepted. A block of rows stays in the cache for all the models."""
+    blocks = np.array_split(X, 1 + len(X) // _BLOCK_ROWS)
+    return np.hstack([[scorer.score(block) > 0 for scorer in scorers] for block in blocks])
 
 
 def is_constant(positive_rate: np.ndarray) -> np.ndarray:
@@ -26,11 +34,12 @@ class Sweep:
     positive_rates: np.ndarray
     # For each training row, the chance that its label is wrong, if the method models that.
     suspicion: np.ndarray | None = None
+    reliance: float | None = None  # how far the clean rows bear that model out, from 0 to 1
 
     @classmethod
     def measure(cls, problem: Problem, weights: np.ndarray, scorers: list[Scorer]) -> "Sweep":
         train = problem.train
-        answers = [scorer.score(train.X) > 0 for scorer in scorers]
+        answers = decisions(scorers, train.X)
         gaps = [
             acceptance_gap(accepted, train.y, train.groups, problem.n_groups, problem.notion)
             for accepted in answers

@@ -3,6 +3,7 @@
 import json
 from base64 import b64encode
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from io import BytesIO
 from typing import Any
 
@@ -11,7 +12,8 @@ import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from steadfair.core.store import Tree
-from steadfair.report import robust, update
+from steadfair.report import poison, robust, update
+from steadfair.report.cautions import cautions
 from steadfair.report.latex import latex_table
 from steadfair.report.parts import Figure, Section, StudyResult
 from steadfair.report.style import use_style
@@ -19,6 +21,7 @@ from steadfair.report.style import use_style
 SECTIONS: dict[str, Callable[[StudyResult], Section]] = {
     "update": update.section,
     "robust": robust.section,
+    "poison": poison.section,
 }
 
 
@@ -45,7 +48,8 @@ def build_report(studies: Iterable[Tree], datasets: dict[str, Tree], provenance:
         name = study["study"]
         config = provenance["config"]["studies"][name]
         result = StudyResult(name, config, pd.DataFrame(study["runs"]), study["details"], datasets)
-        sections[name] = section = SECTIONS[config["kind"]](result)
+        section = SECTIONS[config["kind"]](result)
+        sections[name] = replace(section, warnings=[*section.warnings, *cautions(result)])
         for figure in section.figures:
             for form in ("png", "pdf"):
                 files[f"{name}/figures/{figure.name}.{form}"] = _rendered(figure, form)

@@ -11,12 +11,14 @@ from steadfair.core.errors import InputError, suggestion
 from steadfair.core.limits import check_limit
 from steadfair.core.schema import Name, Schema, Several, Text, Whole
 from steadfair.data.config import DatasetConfig, Study
+from steadfair.poison.config import PoisonStudy
 from steadfair.robust.config import RobustStudy
 from steadfair.update.config import UpdateStudy
 
 STUDIES: dict[str, type[Study]] = {
     "update": UpdateStudy,
     "robust": RobustStudy,
+    "poison": PoisonStudy,
 }
 # A study's results get a folder of its name, beside these.
 _TAKEN = ("cache", "downloads", "logs")

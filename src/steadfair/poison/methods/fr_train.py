@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 
 from steadfair.nets.mlp import Layers, forward, init_layers, outputs
@@ -15,6 +16,7 @@ from steadfair.poison.descent import (
     Fairness,
     Feed,
     View,
+    batched,
     cross_entropy,
     fairness_grid,
     feed,
@@ -26,10 +28,8 @@ from steadfair.poison.methods import mi
 from steadfair.poison.problem import Problem
 from steadfair.poison.sweep import Sweep
 
-ROBUSTNESS = 0.9  # against 0.1 for the cross-entropy, which the poisoned labels control
 SHARPNESS = 2.0
 GRID = fairness_grid(0.03, 20.0)
-STEPS = 400
 PACE = 0.3  # the classifier learns slowly, so that the critic keeps up
 CRITIC_BATCH = 256
 CRITIC_HIDDEN = 8
@@ -87,14 +87,18 @@ def objective(
 
     # This term fits the few clean rows, so it gets the prior that a fit to them alone would have.
     unlikeness = disclosure(rivals.critic, predicted, sample, clean) + ridge(layers) / clean.size
-    loss = (1 - ROBUSTNESS) * cross_entropy(layers, train) + ROBUSTNESS * unlikeness
+    loss = (1 - fairness.robustness) * cross_entropy(
+        layers, train
+    ) + fairness.robustness * unlikeness
     return fairness.mix(loss, leak), Rivals(discriminator, critic, moments)
 
 
 def sweep(problem: Problem) -> Sweep:
+    train, clean = feed(problem, problem.train), feed(problem, problem.clean)
     feeds = (
-        feed(problem, problem.train, steps=STEPS),
-        feed(problem, problem.train, steps=STEPS, batch=CRITIC_BATCH),
-        feed(problem, problem.clean, steps=STEPS, batch=CRITIC_BATCH),
+        batched(problem, train),
+        batched(problem, train, CRITIC_BATCH),
+        batched(problem, clean, CRITIC_BATCH),
     )
-    return train_sweep(problem, objective, GRID, feeds, start=start, steps=STEPS, pace=PACE)
+    grid = GRID._replace(robustness=np.full(len(GRID.weight), problem.robustness))
+    return train_sweep(problem, objective, grid, feeds, start=start, pace=PACE)

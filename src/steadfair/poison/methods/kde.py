@@ -6,7 +6,15 @@ import numpy as np
 import optax
 
 from steadfair.nets.mlp import Layers, forward
-from steadfair.poison.descent import Fairness, View, cross_entropy, fairness_grid, feed, train_sweep
+from steadfair.poison.descent import (
+    Fairness,
+    View,
+    batched,
+    cross_entropy,
+    fairness_grid,
+    feed,
+    train_sweep,
+)
 from steadfair.poison.problem import Problem
 from steadfair.poison.sweep import Sweep
 
@@ -39,4 +47,5 @@ def objective(
 
 def sweep(problem: Problem, target: np.ndarray | None = None) -> Sweep:
     """`target`, each row's probability of the favourable label, replaces the labels in the loss."""
-    return train_sweep(problem, objective, GRID, (feed(problem, problem.train, target=target),))
+    train = batched(problem, feed(problem, problem.train, target))
+    return train_sweep(problem, objective, GRID, (train,))

@@ -12,6 +12,7 @@ from steadfair.poison.descent import (
     Fairness,
     Feed,
     View,
+    batched,
     cross_entropy,
     fairness_grid,
     feed,
@@ -43,7 +44,7 @@ def _information_in_stratum(
 def information(discriminator: jax.Array, output: jax.Array, rows: View) -> jax.Array:
     """The discriminator's lower bound on the mutual information, in nats."""
     strata = zip(discriminator, rows.members, rows.shares, strict=True)
-    return sum(_information_in_stratum(each, output, *cells) for each, *cells in strata)
+    return jnp.sum(jnp.array([_information_in_stratum(d, output, *cells) for d, *cells in strata]))
 
 
 def contest(discriminator: jax.Array, output: jax.Array, rows: View) -> tuple[jax.Array, jax.Array]:
@@ -80,4 +81,5 @@ def objective(
 
 
 def sweep(problem: Problem) -> Sweep:
-    return train_sweep(problem, objective, GRID, (feed(problem, problem.train),), start=start)
+    train = batched(problem, feed(problem, problem.train))
+    return train_sweep(problem, objective, GRID, (train,), start=start)

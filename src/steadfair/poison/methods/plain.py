@@ -4,7 +4,7 @@ import jax
 import numpy as np
 
 from steadfair.nets.mlp import Layers
-from steadfair.poison.descent import Fairness, View, cross_entropy, feed, train_sweep
+from steadfair.poison.descent import Fairness, View, batched, cross_entropy, feed, train_sweep
 from steadfair.poison.problem import Problem
 from steadfair.poison.sweep import Sweep
 
@@ -17,4 +17,6 @@ def objective(
 
 def sweep(problem: Problem) -> Sweep:
     unweighted = Fairness(np.zeros(1), np.zeros(1, dtype=bool))
-    return train_sweep(problem, objective, unweighted, (feed(problem, problem.train),))
+    return train_sweep(
+        problem, objective, unweighted, (batched(problem, feed(problem, problem.train)),)
+    )

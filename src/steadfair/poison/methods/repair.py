@@ -2,6 +2,9 @@
 
 The true label t is +1 with probability σ(s), where s is the classifier's score. It was flipped with
 probability σ(a + b·t·s), with an a and a b ≥ 0 for each group and true label.
+
+An attack of another form can mislead this model, so the clean rows have the last word: where they
+reject it, its labels are mixed with the predictions of a model of the clean rows alone.
 """
 
 from dataclasses import replace
@@ -12,11 +15,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from steadfair.core.scorers import Scorer
+from steadfair.data.splits import stratified_folds
 from steadfair.nets.mlp import Layers, forward, init_layers
 from steadfair.poison.descent import (
-    STEPS,
     Feed,
     View,
+    batched,
     cross_entropy,
     descend,
     feed,
@@ -24,10 +29,10 @@ from steadfair.poison.descent import (
     learning_rate,
     log_loss,
     ridge,
-    whole,
+    view,
 )
-from steadfair.poison.methods import kde
-from steadfair.poison.problem import Problem
+from steadfair.poison.methods import kde, plain
+from steadfair.poison.problem import Problem, Rows
 from steadfair.poison.sweep import Sweep
 
 CLEAN_WEIGHT = 3.0
@@ -36,6 +41,7 @@ FLIP_CAP = 0.3
 FLIP_PRICE = 0.02
 WARM_STEPS = 50
 VETO = 2.0  # standard errors
+FOLDS = 5
 
 
 class Start(NamedTuple):
@@ -106,15 +112,22 @@ def objective(
 
 @jax.jit
 def _judge(models: Tampering, feeds: tuple[Feed, Feed]) -> tuple[jax.Array, ...]:
-    """For each run: its misfit, its loss on each clean row, and each training row's suspicion."""
-    train, clean = map(whole, feeds)
+    """For each run: its misfit, its score on each clean row, and each training row's suspicion."""
+    train, clean = (view(source, 0) for source in feeds)
 
     def one(model: Tampering) -> tuple[jax.Array, ...]:
         kept, flipped, _ = _chances(model, train)
-        losses = jax.nn.softplus((1 - 2 * clean.target) * forward(model.layers, clean.X))
-        return misfit(model, train, clean), losses, flipped / (kept + flipped)
+        return (
+            misfit(model, train, clean),
+            forward(model.layers, clean.X),
+            flipped / (kept + flipped),
+        )
 
     return jax.lax.map(one, models)
+
+
+def _sigmoid(scores: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(0.5 * scores)
 
 
 def best_run(misfits: np.ndarray, clean_losses: np.ndarray) -> int:
@@ -128,17 +141,43 @@ def best_run(misfits: np.ndarray, clean_losses: np.ndarray) -> int:
     return int(np.where(rejected, np.inf, misfits).argmin())
 
 
-def suspicion(problem: Problem) -> np.ndarray:
-    """Each training row's posterior chance of a flipped label, under the best run."""
+def model_tampering(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
+    """Each training row's chance of a flipped label, and each clean row's margin y·s."""
     feeds = feed(problem, problem.train), feed(problem, problem.clean)
     sizes, rate = layer_sizes(problem), 2 * learning_rate(problem)
-    models, _ = descend(objective, start, sizes, problem.seed, STARTS, feeds, STEPS, rate)
-    misfits, clean_losses, wrong = jax.device_get(_judge(models, feeds))
-    return wrong[best_run(misfits, clean_losses)].astype(np.float64)
+    batches = tuple(batched(problem, source) for source in feeds)
+    models, _ = descend(objective, start, sizes, problem.seed, STARTS, batches, problem.steps, rate)
+    misfits, scores, wrong = jax.device_get(_judge(models, feeds))
+    margins = problem.clean.y * scores[:, : len(problem.clean)].astype(np.float64)
+    best = best_run(misfits, np.logaddexp(0, -margins))
+    return wrong[best, : len(problem.train)].astype(np.float64), margins[best]
+
+
+def reliance(repaired: np.ndarray, alone: np.ndarray) -> float:
+    """The weight α of the repaired labels, against a model of the clean rows alone.
+
+    The arguments are the chances that each gives to the clean rows' labels. α maximises the
+    likelihood of their mixture, but stays at 1 unless a likelihood-ratio test rejects that.
+    """
+    weights = np.linspace(0, 1, 21)
+    fits = np.array([np.log(a * repaired + (1 - a) * alone + 1e-6).sum() for a in weights])
+    return float(weights[fits.argmax()]) if 2 * (fits.max() - fits[-1]) > VETO**2 else 1.0
 
 
 def sweep(problem: Problem) -> Sweep:
-    wrong = suspicion(problem)
-    target = np.where(problem.train.y > 0, 1 - wrong, wrong)
-    repaired = replace(problem, train=problem.train.relabel(np.where(target > 0.5, 1, -1)))
-    return replace(kde.sweep(repaired, target), suspicion=wrong)
+    train, clean = problem.train, problem.clean
+
+    def learnt_from(rows: Rows) -> Scorer:
+        return plain.sweep(replace(problem, train=rows, only=None)).scorers[0]
+
+    wrong, margins = model_tampering(problem)
+    labels = np.where(wrong > 0.5, -train.y, train.y)
+    fold, held_out = stratified_folds(clean.y, FOLDS, problem.seed), np.zeros(len(clean))
+    for held in (fold == each for each in np.unique(fold)):
+        held_out[held] = clean.y[held] * learnt_from(clean.take(~held)).score(clean.X[held])
+    alpha = reliance(_sigmoid(margins), _sigmoid(held_out))
+    if alpha < 1:
+        wrong = alpha * wrong + (1 - alpha) * _sigmoid(-train.y * learnt_from(clean).score(train.X))
+    target = np.where(train.y > 0, 1 - wrong, wrong)
+    trained = kde.sweep(replace(problem, train=train.relabel(labels)), target)
+    return replace(trained, suspicion=wrong, reliance=alpha)
