@@ -6,9 +6,9 @@ import numpy as np
 
 from steadfair.core.errors import InputError
 from steadfair.core.scorers import Kernel, Linear
-from steadfair.svm.interior import solve_interior
-from steadfair.svm.kernels import exact_fits, kernel_features, nystrom_features
+from steadfair.svm.chain import TOLERANCE, Chain
 from steadfair.svm.rows import Rows, check_positive, constant_score, merge_rows
+from steadfair.svm.solvers import make_solver
 
 
 @dataclass(frozen=True)
@@ -50,21 +50,16 @@ def fit_svm(
         empty = Kernel(rows.X[:0], np.zeros(0), gamma or 0.0, constant)
         return SVMFit(flat if gamma is None else empty, True, False, 0.0, np.zeros(len(weights)))
 
-    approximate = gamma is not None and not exact_fits(len(rows.y), memory_mb)
-    scorer: Linear | Kernel
-    if gamma is None:
-        solution = solve_interior(rows.X, rows.y, bound)
-        scorer = Linear(solution.w, solution.b)
-    else:
-        features = (
-            nystrom_features(rows.X, gamma, memory_mb, seed)
-            if approximate
-            else kernel_features(rows.X, rows.X, gamma)
-        )
-        solution = solve_interior(features.values, rows.y, bound)
-        scorer = features.scorer(solution.w, solution.b)
-    alpha = _share_out(rows, solution.alpha, weights)
-    return SVMFit(scorer, solution.converged, approximate, solution.violation, alpha)
+    solver = make_solver(rows, gamma, memory_mb, seed)
+    none = np.zeros(0, dtype=np.int64)
+    chain = Chain(
+        rows.total(weights), np.zeros(len(bound)), np.array([C], dtype=float), np.zeros(1),
+        watched=none, places=none, slots=np.zeros(1, dtype=np.int64),
+    )  # fmt: skip
+    out = solver.follow(chain)
+    violation = float(out.violation[-1])
+    alpha = _share_out(rows, out.alpha[-1], weights)
+    return SVMFit(solver.scorer(out), violation <= TOLERANCE, solver.approximate, violation, alpha)
 
 
 def _share_out(rows: Rows, alpha: np.ndarray, weights: np.ndarray) -> np.ndarray:

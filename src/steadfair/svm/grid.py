@@ -1,13 +1,15 @@
 """Cross-validate a family of weighted SVM problems."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from steadfair.svm.interior import solve_interior
-from steadfair.svm.kernels import exact_fits, kernel_features, nystrom_features
-from steadfair.svm.rows import constant_score, merge_rows
+from steadfair.svm.chain import TOLERANCE, Chain
+from steadfair.svm.rows import Rows, check_positive, constant_score, merge_rows
+from steadfair.svm.solvers import Explicit, make_solver
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,31 @@ class GridResult:
     approximate: bool  # Nyström features stood in for the kernel
 
 
+def _snake(C: np.ndarray, extra: np.ndarray) -> np.ndarray:
+    """An order in which each problem follows a neighbour: up and down C, as `extra` rises."""
+    lane = np.unique(extra, return_inverse=True)[1]
+    return np.lexsort((np.where(lane % 2, -C, C), lane))
+
+
+def _held_out(
+    solver: Explicit, rows: Rows, fold: np.ndarray, boosts: np.ndarray, problems: Problems,
+    task: tuple[np.ndarray, int],
+) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
+    """Decisions on one fold, and convergence, for problems that share a kernel and a boost."""
+    members, k = task
+    boost, places = problems.boost[members[0]], np.flatnonzero(fold == k)
+    base = rows.total(fold != k)
+    constant = constant_score(rows.y, base)
+    if constant is not None:
+        return np.packbits((fold == k) & (constant > 0)), np.array(True)
+    boosted = rows.total((fold != k) & boosts[boost]) if boost >= 0 else np.zeros(len(base))
+    C, extra = problems.C[members], problems.extra[members]
+    out = solver.follow(
+        Chain(base, boosted, C, extra, rows.index[places], places, np.full(len(C), -1))
+    )
+    return out.accepted, out.violation <= TOLERANCE
+
+
 def validate_grid(
     X: np.ndarray,
     y: np.ndarray,
@@ -37,33 +64,33 @@ def validate_grid(
     seed: int = 0,
     progress: Callable[[int, int], None] | None = None,
 ) -> GridResult:
-    """Out-of-fold decisions for every problem. Rows of fold −1 train every fold."""
+    """Out-of-fold decisions for every problem. Rows of fold −1 train every fold.
+
+    Each boost and fold is a chain of its own, so no result depends on the threads or on the
+    problems of another boost.
+    """
     rows = merge_rows(X, y)
-    accepted = np.zeros((len(problems.C), len(y)), dtype=bool)
-    converged = np.ones(len(problems.C), dtype=bool)
-    exact = exact_fits(len(rows.y), memory_mb)
-    last, values = None, rows.X
-    for done, p in enumerate(np.argsort(problems.gamma), start=1):
-        gamma = problems.gamma[p]
-        if np.isnan(gamma):
-            values = rows.X
-        elif gamma != last and exact:
-            values = kernel_features(rows.X, rows.X, gamma).values
-        elif gamma != last:
-            values = nystrom_features(rows.X, gamma, memory_mb, seed).values
-        last = gamma
-        boost = problems.boost[p]
-        weights = 1.0 + problems.extra[p] * boosts[boost] if boost >= 0 else 1.0
-        for k in np.unique(fold[fold >= 0]):
-            bound = problems.C[p] * rows.total(weights * (fold != k))
-            constant = constant_score(rows.y, bound)
-            if constant is not None:
-                accepted[p, fold == k] = constant > 0
-                continue
-            fit = solve_interior(values, rows.y, bound)
-            accepted[p, fold == k] = (values @ fit.w + fit.b > 0)[rows.index[fold == k]]
-            converged[p] &= fit.converged
-        if progress:
-            progress(done, len(converged))
-    approximate = not exact and not np.isnan(problems.gamma).all()
-    return GridResult(np.packbits(accepted, axis=1), converged, approximate)
+    check_positive("C", problems.C)
+    check_positive("gamma", problems.gamma[~np.isnan(problems.gamma)])
+    check_positive("extra weight", problems.extra, or_zero=True)
+    count, folds = len(problems.C), np.unique(fold[fold >= 0])
+    accepted = np.zeros((count, (len(y) + 7) // 8), dtype=np.uint8)
+    converged, approximate, done = np.ones(count, dtype=bool), False, 0
+    gammas = np.nan_to_num(problems.gamma)
+    for gamma in np.unique(gammas):
+        solver = make_solver(rows, gamma or None, memory_mb, seed)
+        approximate |= solver.approximate
+        tasks = []
+        for boost in np.unique(problems.boost[gammas == gamma]):
+            members = np.flatnonzero((gammas == gamma) & (problems.boost == boost))
+            members = members[_snake(problems.C[members], problems.extra[members])]
+            tasks += [(members, k) for k in folds]
+        with ThreadPoolExecutor(threads) as pool:
+            results = pool.map(partial(_held_out, solver, rows, fold, boosts, problems), tasks)
+            for (members, _), (bits, good) in zip(tasks, results, strict=True):
+                accepted[members] |= bits
+                converged[members] &= good
+                done += len(members)
+                if progress:
+                    progress(done // len(folds), count)
+    return GridResult(accepted, converged, approximate)
