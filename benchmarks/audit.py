@@ -58,16 +58,17 @@ def against_fairlearn(table: pd.DataFrame, resamples: int) -> None:
     seconds = float(np.median([timed(ours)[0] for _ in range(5)]))
     peer, flip_rates = timed(lambda: with_fairlearn(table, resamples))
     np.testing.assert_allclose([group.flip_rate for group in audit.groups], flip_rates)
-    how = "measured"
+    peers = {f"{resamples} resamples": peer}
     if resamples != RESAMPLES:
         fixed, _ = timed(lambda: with_fairlearn(table, None))
-        peer = fixed + (peer - fixed) * RESAMPLES / resamples
-        how = f"extrapolated from {resamples}"
+        peers[f"{RESAMPLES} resamples, extrapolated"] = (
+            fixed + (peer - fixed) * RESAMPLES / resamples
+        )
     print(f"| {ROWS:,} rows, 8 groups | CPU seconds | Ratio |\n|---|---:|---:|")
     print(f"| `audit_update` | {seconds:.3f} | 1 |")
-    print(
-        f"| `MetricFrame`, {RESAMPLES} resamples ({how}) | {peer:.1f} | {peer / seconds:,.0f} |\n"
-    )
+    for how, cost in peers.items():
+        print(f"| `MetricFrame`, {how} | {cost:.1f} | {cost / seconds:,.0f} |")
+    print()
 
 
 # A child's peak memory starts from its parent's, so a small parent stands between.

@@ -183,6 +183,18 @@ def test_counts_agree_with_a_plain_loop(rows, notion):
 
 
 @pytest.mark.parametrize(
+    ("column", "message"), [("new", "holds scores"), ("group", "20,800 groups")]
+)
+def test_a_value_for_each_row_is_refused_without_matching_them(monkeypatch, column, message):
+    table = pd.concat([TWO] * 16, ignore_index=True)
+    matched = []
+    monkeypatch.setattr("steadfair.data.text.canonical", lambda v: matched.append(v) or str(v))
+    with pytest.raises(InputError, match=message):
+        audit(table.assign(**{column: table.index / len(table)}))
+    assert len(matched) < 20
+
+
+@pytest.mark.parametrize(
     ("change", "options", "message"),
     [
         ({"repaid": list("abcd") * 325}, {}, "'repaid' holds 4 different values: 'a', 'b'"),

@@ -19,7 +19,10 @@ _TOTAL = re.compile(r"(grand |sub-?)?(totals?|totale|sum|summe|gesamt|average|me
 
 @dataclass(frozen=True)
 class Cells:
-    """The header, the columns that were kept (by position), and each row's number in the file."""
+    """The header, the columns that were kept (by position), and each row's number in the file.
+
+    A column holds numbers that the file stored as such, or else `packed` text.
+    """
 
     path: Path
     header: Sequence[str]
@@ -74,9 +77,20 @@ def trimmed(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     return pc.utf8_trim_whitespace(pc.ascii_trim(column, "\0"))
 
 
+def packed(column: pa.Array) -> pa.Array:
+    """Text with each distinct cell held once, so that long labels cost no more than short ones."""
+    return column.fill_null("").dictionary_encode() if column.type == pa.string() else column
+
+
+def is_text(column: pa.Array | pa.ChunkedArray) -> bool:
+    return column.type == pa.string() or pa.types.is_dictionary(column.type)
+
+
 def is_blank(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
-    text = column.type == pa.string()
-    blank = pc.equal(trimmed(column), "") if text else column.is_null(nan_is_null=True)
+    if is_text(column):
+        blank = pc.equal(trimmed(column.cast(pa.string())), "")
+    else:
+        blank = column.is_null(nan_is_null=True)
     return blank.fill_null(True).to_numpy(zero_copy_only=False)
 
 
@@ -132,7 +146,7 @@ def gather(
     separator: str | None = None,
 ) -> Cells:
     """Join batches of rows, each given with its rows' numbers, and leave out the blank rows."""
-    parts: list[pa.RecordBatch] = []
+    parts: dict[int, list[pa.Array]] = {at: [] for at in keep}
     numbers: list[np.ndarray] = []
     count = 0
     for batch, rows in batches:
@@ -141,11 +155,12 @@ def gather(
         if len(rows):
             count += len(rows)
             check_size(path, count, len(keep))
-            parts.append(batch.select(keep))
+            for at in keep:
+                parts[at].append(packed(batch.column(at)))
             numbers.append(rows)
             last = batch
     if not count:
         raise InputError(f"{path} has a header but no rows.")
     _check_no_totals(path, last, int(numbers[-1][-1]))
-    columns = dict(zip(keep, pa.Table.from_batches(parts).columns, strict=True))
+    columns = {at: pa.chunked_array(chunks) for at, chunks in parts.items()}
     return Cells(path, header, columns, np.concatenate(numbers), separator)

@@ -12,7 +12,7 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook
 
 from steadfair.core.errors import InputError, suggestion
-from steadfair.data.cells import Cells, check_size, gather, kept_positions
+from steadfair.data.cells import Cells, check_size, gather, kept_positions, packed
 from steadfair.data.delimited import read_delimited
 from steadfair.data.header import SEARCHED_ROWS, Layout, check_columns, find_header
 from steadfair.data.text import find
@@ -37,7 +37,7 @@ def _object_text(value: object) -> str | None:
     return None if value is None else str(value)
 
 
-def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def _plain(column: pa.Array) -> pa.Array:
     """A Parquet column as numbers or as text."""
     kind, types = column.type, pa.types
     if types.is_dictionary(kind):
@@ -48,7 +48,7 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
         return column
     with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):  # lists, records and raw bytes
         return column.cast(pa.string())
-    return pa.chunked_array([[_object_text(value) for value in column.to_pylist()]], pa.string())
+    return pa.array(map(_object_text, column.to_pylist()), pa.string())
 
 
 def _read_parquet(path: Path, named: Sequence[str], others: bool) -> Cells:
@@ -61,11 +61,14 @@ def _read_parquet(path: Path, named: Sequence[str], others: bool) -> Cells:
         if twice := [header[at] for at in keep if header.count(header[at]) > 1]:
             raise InputError(f"{path} has several columns named {twice[0]!r}. Rename them.")
         check_size(path, file.metadata.num_rows, len(keep))
-        table = file.read([header[at] for at in keep])
-    if not table.num_rows:
-        raise InputError(f"{path} has no rows.")
-    columns = {at: _plain(table[header[at]]) for at in keep}
-    return Cells(path, header, columns, np.arange(1, table.num_rows + 1))
+        rows = np.arange(1, file.metadata.num_rows + 1)
+        if not len(rows):
+            raise InputError(f"{path} has no rows.")
+        parts: dict[int, list[pa.Array]] = {at: [] for at in keep}
+        for batch in file.iter_batches(columns=[header[at] for at in keep]):
+            for at in keep:
+                parts[at].append(packed(_plain(batch[header[at]])))
+    return Cells(path, header, {at: pa.chunked_array(each) for at, each in parts.items()}, rows)
 
 
 def _cell_text(value: object) -> str:

@@ -56,14 +56,14 @@ def encode_groups(sensitive_features: Any) -> Groups:
     columns = _columns(sensitive_features)
     if not columns:
         raise InputError("sensitive_features has no columns.")
-    codes, names = categorise(columns[0])
+    codes, names = categorise(columns[0], few=True)
     check_limit("groups", len(names), "The sensitive column", _ADVICE)
     if len(columns) == 1:
         return Groups(codes, names)
 
     parts: list[tuple[str, ...]] = [(name,) for name in names]
     for column in columns[1:]:
-        more, names = categorise(column)
+        more, names = categorise(column, few=True)
         check_limit("groups", len(names), "A sensitive column", _ADVICE)
         known = (codes >= 0) & (more >= 0)
         pairs = codes[known] * len(names) + more[known]

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from steadfair.core.errors import InputError, listing
 from steadfair.core.limits import LIMITS
-from steadfair.data.cells import Cells
+from steadfair.data.cells import Cells, is_text
 from steadfair.data.groups import encode_groups
 from steadfair.data.numbers import Reading
 from steadfair.data.tables import parse_times, to_frame
@@ -65,7 +64,7 @@ def _named(column: str, words: str) -> bool:
 
 def _spoilt(cells: Cells, at: int) -> bool:
     """Whether a column is mostly numbers but cannot be read as numbers."""
-    if cells.columns[at].type != pa.string():
+    if not is_text(cells.columns[at]):
         return False
     reading = Reading.of(cells.columns[at], cells.rows, "")
     return reading.holds_numbers() and not reading.marks()

@@ -49,7 +49,7 @@ class Reading:
 
     @classmethod
     def of(cls, column: pa.ChunkedArray, rows: np.ndarray, where: str) -> "Reading":
-        encoded = column.fill_null("").dictionary_encode().combine_chunks()
+        encoded = column.dictionary_encode().combine_chunks()
         plain = typed = trimmed(encoded.dictionary)
         missing = pc.is_in(pc.utf8_lower(typed), pa.array(("", *MISSING)))
         missing = missing.to_numpy(zero_copy_only=False)

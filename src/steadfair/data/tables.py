@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from steadfair.core.errors import InputError
-from steadfair.data.cells import Cells, as_text, trimmed
+from steadfair.data.cells import Cells, as_text, is_text, trimmed
 from steadfair.data.formats import read_cells
 from steadfair.data.header import Layout
 from steadfair.data.numbers import Reading
@@ -21,7 +21,7 @@ _DEFAULT = Layout()
 
 
 def _categories(column: pa.ChunkedArray) -> pd.Categorical:
-    encoded = as_text(column).dictionary_encode().combine_chunks()
+    encoded = (column if is_text(column) else as_text(column).dictionary_encode()).combine_chunks()
     texts = trimmed(encoded.dictionary)
     names = texts.filter(pc.not_equal(texts, "")).unique().sort()
     recode = pc.index_in(texts, names).fill_null(-1).to_numpy()
@@ -68,7 +68,7 @@ def to_frame(
         column, where = cells.columns[at], f"{cells.path}, column {name!r}"
         if name in text:
             columns[name] = _categories(column)
-        elif column.type != pa.string():
+        elif not is_text(column):
             columns[name] = _stored_numbers(column, cells.rows, where)
         else:
             reading = Reading.of(column, cells.rows, where)

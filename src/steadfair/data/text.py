@@ -13,6 +13,7 @@ YES = ("yes", "true", "1", "y", "t")
 NO = ("no", "false", "0", "n", "f")
 # What programs and people write for a missing number or outcome. As a group, each is a value.
 MISSING = ("na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "\\n", "?", "-", "--", ".")
+MANY = 10_000
 
 # A whole number as programs write one: 1, +1, 1.0, 1,0. Codes such as 01 or 1.10 do not match.
 _WHOLE = re.compile(r"(?:\+|([-−]))?(0|[1-9][0-9]*)(?:\.0+|,00?)?")
@@ -56,14 +57,17 @@ def _distinct(values: Any) -> tuple[np.ndarray, list[object]]:
     return codes, distinct.tolist()
 
 
-def categorise(values: Any) -> tuple[np.ndarray, tuple[str, ...]]:
+def categorise(values: Any, few: bool = False) -> tuple[np.ndarray, tuple[str, ...]]:
     """Each row's code (−1 for an empty value) and each code's name.
 
     Names are sorted by key, and each is its key's most common spelling, so neither depends on
-    the order of the rows.
+    the order of the rows. A caller that takes only a `few` values gets more than MANY back
+    unmatched, so that it can refuse them at once.
     """
     raw, distinct = _distinct(values)
     counts = np.bincount(np.add(raw, 1, dtype=np.intp), minlength=len(distinct) + 1)[1:]
+    if few and np.count_nonzero(counts) > MANY:
+        return raw, tuple(map(str, distinct))
     keys = [canonical(value) for value in distinct]
     spellings: dict[str, dict[str, int]] = {}
     for key, value, count in zip(keys, distinct, counts.tolist(), strict=True):

@@ -7,7 +7,7 @@ import numpy as np
 
 from steadfair.core.errors import InputError, listing
 from steadfair.data.rows import row_name
-from steadfair.data.text import MISSING, canonical, categorise, find
+from steadfair.data.text import MANY, MISSING, canonical, categorise, find
 from steadfair.metrics.flips import UNKNOWN
 
 Column = tuple[np.ndarray, tuple[str, ...]]  # as `categorise` returns it
@@ -41,8 +41,8 @@ def _is_fraction(name: str) -> bool:
         return False
 
 
-def _too_many(values: Any, title: str, column: Column, known: list[str]) -> InputError:
-    codes, names = column
+def _too_many(values: Any, argument: str, column: Column, known: list[str]) -> InputError:
+    title, (codes, names) = _title(values, argument), column
     if any(map(_is_fraction, names[:50])):
         return InputError(
             f"{title} holds scores or probabilities ({listing(names, 4)}). "
@@ -63,7 +63,10 @@ def _too_many(values: Any, title: str, column: Column, known: list[str]) -> Inpu
 
 def encode_labels(y_true: Any, y_old: Any, y_new: Any, favourable: object) -> Labels:
     given = {"y_true": y_true, "y_old": y_old, "y_new": y_new}
-    columns = {argument: categorise(values) for argument, values in given.items()}
+    columns = {argument: categorise(values, few=True) for argument, values in given.items()}
+    for argument, column in columns.items():
+        if len(column[1]) > MANY:
+            raise _too_many(given[argument], argument, column, [])
     for argument in ("y_old", "y_new"):
         if (empty := columns[argument][0] < 0).any():
             others = int(empty.sum()) - 1
@@ -86,9 +89,7 @@ def encode_labels(y_true: Any, y_old: Any, y_new: Any, favourable: object) -> La
             )
         merged = {_key(name): name for name in names} | classes
         if len(merged) > 2:
-            values = given[argument]
-            title, known = _title(values, argument), list(classes.values())
-            raise _too_many(values, title, columns[argument], known)
+            raise _too_many(given[argument], argument, columns[argument], list(classes.values()))
         classes = merged
 
     keys = sorted(classes)
