@@ -40,7 +40,7 @@ def test_sensitive_columns_are_inputs_only_when_asked(project):
 
 def test_rows_without_a_label_or_group_are_counted(project):
     table = loans()
-    table.loc[:4, "repaid"] = None
+    table.loc[:4, "repaid"] = [None, None, "NA", "NULL", "?"]
     table.loc[5:7, "region"] = None
     about = prepared(table).about
     assert (about["rows"], about["rows_without_label"], about["rows_without_group"]) == (592, 5, 3)

@@ -81,6 +81,21 @@ def test_a_model_from_a_file_is_repaired(project):
     assert naive["accuracy"] == pytest.approx(model.score(test, test["repaid"]))
 
 
+def test_a_model_from_a_file_gets_categories_as_it_learnt_them(project):
+    table = loans().assign(town=lambda frame: frame["town"].map({"Alder": " Alder", "Birch": "NA"}))
+    table.assign(owner=table["debt"] < 20).to_csv("loans.csv", index=False)
+    read, inputs = pd.read_csv("loans.csv"), ["town", "owner", "income"]
+    coding = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), ["town", "owner"]), remainder="passthrough"
+    )
+    model = make_pipeline(coding, LogisticRegression()).fit(read[inputs], read["repaid"])
+    skops.io.dump(model, "old.skops")
+    settings = config(old={"file": "old.skops", "trained_on": "none"})
+    (split,), (old,) = run_steps(settings, "split"), run_steps(settings, "update_old")
+    expected = model.decision_function(read[inputs].iloc[split["test"]])
+    np.testing.assert_allclose(old["test"]["score"], expected)
+
+
 def plain(tree):
     return json.dumps(tree, default=lambda array: array.tolist())
 

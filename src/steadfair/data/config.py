@@ -75,6 +75,7 @@ class DatasetConfig(Schema):
     separator: Text | None = Field(None, description="The cell separator, if not found.")
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark, if ambiguous.")
     sheet: Text | None = Field(None, description="The Excel sheet.")
+    charset: Text | None = Field(None, description="The text encoding, if it is misread: `cp1250`.")
     size: Count | None = Field(None, description="Rows to generate for `synthetic`; 4,000.")
 
     @model_validator(mode="before")

@@ -15,10 +15,11 @@ from steadfair.data.frames import as_categories, as_column, as_numbers
 from steadfair.data.groups import encode_groups
 from steadfair.data.synthetic import synthetic_table
 from steadfair.data.tables import Layout, parse_times, read_table
-from steadfair.data.text import find, yes_no
+from steadfair.data.text import MISSING, find, yes_no
 
 Settings = dict[str, Any]
 _RESERVED = ("text", "numbers", "marks", "times")
+_LAYOUT = ("header_row", "separator", "decimal", "sheet", "charset")
 
 
 def _bands(settings: Settings) -> bool:
@@ -42,7 +43,7 @@ def load_frame(settings: Settings, content: bytes = b"") -> pd.DataFrame:
         numbers=numbers,
         present=[name for name in dict.fromkeys(present) if name not in text + numbers],
         others=settings["everything"] or not settings["features"],
-        layout=Layout(*(settings[key] for key in ("header_row", "separator", "decimal", "sheet"))),
+        layout=Layout(*(settings[key] for key in _LAYOUT)),
     )
     if file_digest(path) != settings["sha256"]:
         raise InputError(f"{path} changed after the run began. Start the run again.")
@@ -67,7 +68,10 @@ def _outcomes(frame: pd.DataFrame, settings: Settings) -> tuple[np.ndarray, Labe
     target = as_categories(frame[name])
     good = _places(settings["favourable"], target, "favourable", name)
     rest = sorted(set(range(len(target.names))) - set(good))
-    bad = _places(other, target, "unfavourable", name) if isinstance(other, list) else rest
+    listed = _places(other, target, "unfavourable", name) if isinstance(other, list) else []
+    # Exports spell an unknown outcome NA or NULL. It is a label if listed, or the only other one.
+    rest = [place for place in rest if place in listed or target.keys[place] not in MISSING] or rest
+    bad = listed or rest
     if not rest:
         raise InputError(f"Column {name!r} holds only favourable labels: {listing(target.names)}.")
     if set(bad) != set(rest) or (other is None and len(rest) > 1):
@@ -82,8 +86,10 @@ def _outcomes(frame: pd.DataFrame, settings: Settings) -> tuple[np.ndarray, Labe
         [target.keys[place] for place in good],
         [target.keys[place] for place in rest],
     )
-    signs = dict.fromkeys(labels.favourable_keys, 1.0) | {"": 0.0}
-    return target.lookup(signs, -1.0), labels
+    signs = dict.fromkeys(labels.favourable_keys, 1.0) | dict.fromkeys(
+        labels.unfavourable_keys, -1.0
+    )
+    return target.lookup(signs, 0.0), labels
 
 
 def _groups(frame: pd.DataFrame, settings: Settings) -> tuple[np.ndarray, list[str]]:

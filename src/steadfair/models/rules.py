@@ -89,12 +89,13 @@ def _outside_outputs(rule: Tree, table: Table, trust: Sequence[str]) -> Outputs:
         column = table[name]
         if not isinstance(column, Categories):
             return column
-        # The estimator knows one spelling of each category: the one in the study's table.
+        # The estimator knows one spelling of each category.
         spelled = dict(zip(column.keys, column.names, strict=True)) | rule["spellings"][name]
-        return np.array([*map(spelled.get, column.keys), np.nan], dtype=object)[column.codes]
+        values = [np.nan if spelled[key] is None else spelled[key] for key in column.keys]
+        return np.array([*values, np.nan], dtype=object)[column.codes]
 
     estimator = unpack_estimator(rule["estimator"], trust)
-    frame = pd.DataFrame({name: raw(name) for name in rule["order"]})
+    frame = pd.DataFrame({name: raw(name) for name in rule["order"]}).infer_objects()
     X = frame if hasattr(estimator, "feature_names_in_") else frame.to_numpy()
     try:
         return estimator_outputs(estimator, X, rule["favourable"])

@@ -49,6 +49,17 @@ def _figures(audit: Audit, truth: np.ndarray, accepted: np.ndarray) -> Tree:
     }
 
 
+def _verdict(document: Tree, about: Tree) -> str:
+    """The audit covers labelled test rows, so what the whole table lacks is stated beside it."""
+    table = {key: about[key] for key in ("rows", "rows_without_group", "rows_without_label")}
+    table["groups"] = about["groups"]
+    notes = list(document["notes"])
+    if table["rows_without_group"] or table["rows_without_label"]:
+        notes.append("Rows with no group or no label were left out; `table` counts them.")
+    whole = document | {"notes": notes, "table": table}
+    return json.dumps(whole, indent=2, ensure_ascii=False) + "\n"
+
+
 def evaluate(data: Dataset, split: Split, old: Tree, fit: Tree, max_gap: float | None) -> Tree:
     truth, before = data.y[split.test] > 0, old["test"]["accepted"]
     groups = Groups(data.groups[split.test], tuple(data.group_names))
@@ -93,7 +104,7 @@ def evaluate(data: Dataset, split: Split, old: Tree, fit: Tree, max_gap: float |
             document = result.to_dict() | {"method": method}
             audits.append(document | {key: asdict(each) for key, each in paired.items()})
             if max_gap is not None and method == best and not deliver:
-                verdict = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
+                verdict = _verdict(document, data.about)
                 deliver = {"final.skops": {"model": name}, "verdict.json": verdict}
     sizes = {"old_rows": old["rows"], "train_rows": len(split.train), "test_rows": len(split.test)}
     return {"runs": rows, "details": sizes | {"audits": audits}, "deliver": deliver}

@@ -1,5 +1,6 @@
 """A model that was built elsewhere and saved to a file, as a rule on this data set's table."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,33 @@ def _favourable_class(estimator: Any, data: Dataset, path: Path) -> int:
     )
 
 
+def _learnt_categories(part: Any) -> Iterator[Any]:
+    """Every category that an encoder anywhere inside a fitted estimator knows."""
+    if isinstance(part, list | tuple):
+        for each in part:
+            yield from _learnt_categories(each)
+    elif hasattr(part, "get_params"):
+        for categories in vars(part).get("categories_", ()):
+            yield from categories.tolist()
+        yield from _learnt_categories(list(vars(part).values()))
+
+
+def _spellings(column: Categories, learnt: list[Any]) -> dict[str, Any]:
+    """Each category as the estimator met it. An encoder may ignore any other spelling in silence.
+
+    None is an empty cell. Where no encoder tells, values are as pandas.read_csv gives them.
+    """
+    read = dict.fromkeys(("na", "n/a", "#n/a", "<na>", "nan", "null", "none")) | {
+        "true": True,
+        "false": False,
+    }
+    known = {canonical(value): value for value in learnt}
+    return {
+        key: name if name in learnt else known.get(key, read.get(key, name))
+        for key, name in zip(column.keys, column.names, strict=True)
+    }
+
+
 def _estimator_rule(estimator: Any, spec: Tree, data: Dataset, path: Path) -> Tree:
     if not (hasattr(estimator, "predict") and hasattr(estimator, "classes_")):
         raise InputError(f"{path} holds a {type(estimator).__name__}, not a fitted classifier.")
@@ -54,15 +82,14 @@ def _estimator_rule(estimator: Any, spec: Tree, data: Dataset, path: Path) -> Tr
             )
     kinds = {name: "number" if _holds_numbers(data.table[name]) else "text" for name in order}
     texts = {name: data.table[name] for name in order if kinds[name] == "text"}
+    learnt = list(_learnt_categories(estimator))
     return {
         "kind": "outside",
         "estimator": pack_estimator(estimator),
         "favourable": _favourable_class(estimator, data, path),
         "order": order,
         "columns": kinds,
-        "spellings": {
-            name: dict(zip(each.keys, each.names, strict=True)) for name, each in texts.items()
-        },
+        "spellings": {name: _spellings(each, learnt) for name, each in texts.items()},
     }
 
 
