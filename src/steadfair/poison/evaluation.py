@@ -19,7 +19,7 @@ from steadfair.metrics.acceptance import (
 from steadfair.metrics.intervals import Spread, rates, wilson
 from steadfair.metrics.paired import paired_mean, paired_spread
 from steadfair.poison.methods import METHODS
-from steadfair.poison.sweep import RUNS, decisions
+from steadfair.poison.sweep import decisions
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ def evaluate(data: Dataset, split: Split, fit: Tree, trusted: str | None, delive
     for run in fit["runs"]:
         case, name = {"notion": notion} | run["case"], run["model"]
         runs.append(case | judge.figures(accepted[name]) | run["figures"] | {"model_file": name})
-        curves.append(case | judge.curve(sweeps[name][:RUNS]))
+        curves.append(case | judge.curve(sweeps[name]))
         groups += [case | each for each in judge.by_group(accepted[name])]
         for baseline in METHODS[case["method"]].baselines:
             if other := models.get((case["attack"], case["clean_share"], baseline)):

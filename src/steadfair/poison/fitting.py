@@ -20,6 +20,9 @@ from steadfair.poison.problem import ROBUSTNESS, Problem, Scaling
 from steadfair.poison.sweep import decisions, is_constant
 from steadfair.poison.training import SWEEPS, cross_validate
 
+# A sweep's curve ends at this training gap. Heavier weights add only noise to the figure.
+_CURVE_END = 0.02
+
 
 class _Fitter:
     def __init__(self, data: Dataset, split: Split, settings: Tree) -> None:
@@ -83,7 +86,8 @@ class _Fitter:
         self.models[name] = model_tree(
             own_rule(encoder, sweep.scorers[place]), self.data.labels, about
         )
-        scorers = [scorer_to_tree(scorer) for scorer in sweep.scorers]
+        last = max(place, sweep.choose(_CURVE_END))
+        scorers = [scorer_to_tree(scorer) for scorer in sweep.scorers[: last + 1]]
         self.sweeps[name] = {"scorers": scorers, "chosen": place, "figures": figures}
         if METHODS[method].reads_clean:
             self._validated[name] = cross_validate(method, problem, place, self.settings["folds"])

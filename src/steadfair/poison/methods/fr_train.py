@@ -28,7 +28,7 @@ from steadfair.poison.methods import mi
 from steadfair.poison.problem import Problem
 from steadfair.poison.sweep import Sweep
 
-SHARPNESS = 2.0
+SHARPNESS = 3.0
 GRID = fairness_grid(0.03, 20.0)
 PACE = 0.3  # the classifier learns slowly, so that the critic keeps up
 CRITIC_BATCH = 256

@@ -13,7 +13,7 @@ from steadfair.report.style import colour, marker, panels, shared_legend
 
 def _by_attack(study: StudyResult, runs: pd.DataFrame) -> tuple[Drawing, dict[str, Any]]:
     attacks = runs.groupby("attack", sort=False)[["flipped_rows", "train_rows"]].mean()
-    drawing, axes = panels(len(attacks), 3 if len(attacks) > 4 else 2)
+    drawing, axes = panels(len(attacks), 2 if len(attacks) == 4 else 3)
     unattacked = "No attack" if study.config["trusted"] is None else "Labels as they are"
     for each, (attack, (flipped, rows)) in zip(axes, attacks.iterrows(), strict=True):
         each.set_title(f"{attack}: {flipped / rows:.0%} flipped" if flipped else unattacked)
@@ -26,7 +26,10 @@ def _look(method: str) -> dict[str, Any]:
 
 
 def _mean_curve(curves: pd.DataFrame) -> np.ndarray:
-    return np.mean([list(curves["gap"]), list(curves["accuracy"])], axis=1)
+    """Gaps and accuracies at each weight. A seed whose curve ends early stays at its end."""
+    lines = [np.array(each) for each in zip(curves["gap"], curves["accuracy"], strict=True)]
+    places = np.arange(max(line.shape[1] for line in lines))
+    return np.mean([line.take(places, axis=1, mode="clip") for line in lines], axis=0)
 
 
 def _trade_off(study: StudyResult, name: str, runs: pd.DataFrame, curves: pd.DataFrame) -> Figure:
