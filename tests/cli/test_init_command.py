@@ -41,10 +41,11 @@ def test_the_config_for_a_messy_table_runs(init):
 
 def test_the_columns_of_outside_models_are_found(init):
     table = loans().rename(columns={"score": "candidate_score", "marked": "in_training"})
-    config = init(table, "--sensitive", "REGION")
+    config = init(table, "--sensitive", "REGION", "--max-gap", "0.05")
     study = config["studies"]["upgrade"]
     assert study["old"] == {"predictions": "production", "trained_on": "in_training"}
     assert study["new"]["scores"] == "candidate_score"
+    assert study["max_gap"] == 0.05
     assert runs_of(config).method.tolist() == ["old", "naive", "hold"]
 
 
@@ -63,6 +64,13 @@ def test_the_commented_studies_can_be_planned(command):
     config = yaml.safe_load(re.sub(r"(?m)^  # (?=attack:|tamper:|  )", "  ", text))
     assert list(config["studies"]) == ["upgrade", "attack", "tamper"]
     assert plan(config)["jobs"]
+
+
+@pytest.mark.parametrize("name", ["a; b (1).csv", "null.csv", "Models.csv", "-.csv", "2024.csv"])
+def test_any_file_name_gives_a_safe_data_set_name(command, name):
+    RAW.to_csv(name)
+    command("init", "--", name)
+    assert plan(yaml.safe_load(Path("steadfair.yaml").read_text()))["jobs"]
 
 
 def test_an_existing_config_is_kept(command):

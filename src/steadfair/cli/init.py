@@ -1,6 +1,7 @@
 """`steadfair init`: a commented config to start from."""
 
 import math
+import re
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -38,6 +39,14 @@ def _config(**values: Any) -> str:
     return environment.get_template("config.yaml.jinja").render(values)
 
 
+def _dataset_name(table: Path | None) -> str:
+    """The name becomes a folder in the study's results, beside `models` and `figures`."""
+    if table is None:
+        return "adult"
+    name = "_".join(re.findall(r"\w+", table.name.partition(".")[0]))[:40]
+    return "table" if name.casefold() in ("", "models", "figures", "tables") else name
+
+
 def _summary(guess: "Guess") -> str:
     cut = "" if guess.below is None else f", cut at {guess.below:g}"
     lines = {
@@ -72,6 +81,10 @@ def init(
         list[str] | None,
         typer.Option(metavar="COL", help="The groups. Repeat it for intersections."),
     ] = None,
+    max_gap: Annotated[
+        float | None,
+        typer.Option(metavar="X", help="End the study in one model, judged against this limit."),
+    ] = None,
     header_row: options.HeaderRow = None,
     separator: options.Separator = None,
     decimal: options.Decimal = None,
@@ -86,7 +99,9 @@ def init(
     from steadfair.data.formats import read_cells
     from steadfair.data.guess import guess_roles
     from steadfair.data.tables import Layout
+    from steadfair.update.gate import Gate
 
+    Gate(max_gap)
     layout = Layout(header_row, separator, decimal, sheet, encoding)
     given = {key: value for key, value in vars(layout).items() if value is not None}
     guess = None
@@ -96,7 +111,9 @@ def init(
         guess = guess_roles(cells, target, favourable, sensitive or [], decimal)
     elif target or favourable or sensitive or given:
         raise InputError("These options describe a table. Name it: steadfair init TABLE.")
+    name = _dataset_name(table)
+    config = _config(name=name, guess=guess, path=str(table), layout=given, max_gap=max_gap)
     with whole_file(output) as file:
-        file.write(_config(guess=guess, path=str(table), layout=given).encode())
+        file.write(config.encode())
     typer.echo(f"Wrote {output}." + (f" Check these:\n{_summary(guess)}" if guess else ""))
     typer.echo(f"Then: steadfair run {shlex.quote(str(output))}")
