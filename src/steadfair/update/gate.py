@@ -94,14 +94,14 @@ class Gate:
             most = _shown(high.max(), limit)
             yield "pass", f"Every flip rate is at most {most}, within the limit of {limit:g}."
         elif (low > limit).any():
-            for at in np.flatnonzero(low > limit):
+            for at in np.flatnonzero(low > limit).tolist():
                 yield (
                     "fail",
                     f"The flip rate of {names[at]!r} is at least {_shown(low[at], limit)}, "
                     f"over the limit of {limit:g}.",
                 )
         else:
-            unsure = listing(names[at] for at in np.flatnonzero(high > limit))
+            unsure = listing(names[at] for at in np.flatnonzero(high > limit).tolist())
             yield (
                 "inconclusive",
                 f"For {unsure}, the flip rate's interval includes the limit of {limit:g}.",
