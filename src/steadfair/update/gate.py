@@ -37,7 +37,9 @@ class Gate:
 
     def __post_init__(self) -> None:
         for name, limit in vars(self).items():
-            usable = isinstance(limit, Real) and not isinstance(limit, bool) and 0 <= limit <= 1
+            usable = (
+                isinstance(limit, Real) and not isinstance(limit, bool) and 0 <= float(limit) <= 1
+            )
             if limit is not None and not usable:
                 raise InputError(
                     f"{name} must be a share from 0 to 1, such as 0.02 for two percentage "
