@@ -1,5 +1,6 @@
 """A made-up table, small configs on it, and ways to run them."""
 
+import copy
 import io
 import os
 import runpy
@@ -62,6 +63,30 @@ UPDATE = {
     "extra_weights": [1, 4],
     "folds": 3,
 }
+
+
+ROBUST = {
+    "kind": "robust",
+    "datasets": ["loans"],
+    "methods": ["erm", "rferm"],
+    "max_gap": 0.05,
+    "rhos": [0, 0.25],
+    "linear": {"C": [0.1, 1]},
+}
+POISON = {
+    "kind": "poison",
+    "datasets": ["loans"],
+    "rows": 350,
+    "attacks": [{"kind": "margin", "share": 0.1}],
+    "clean_shares": [0.1],
+    "methods": ["plain", "kde"],
+}
+
+
+def three_studies(seeds=1):
+    return copy.deepcopy(
+        config(seeds) | {"studies": {"upgrade": UPDATE, "attack": ROBUST, "tamper": POISON}}
+    )
 
 
 def config(seeds=1, dataset=None, **study):

@@ -9,7 +9,7 @@ from steadfair.workflow.publish import publish
 def main(task: Task) -> Tree:
     report = task.load("report")
     fits = zip(task.settings["fits"], task.load_all("fits"), strict=True)
-    publish(ResultsFolder(task.output), report, list(task.load_all("studies")), fits)
+    publish(ResultsFolder(task.output), task.key, report, list(task.load_all("studies")), fits)
     return {"findings": report["findings"]}
 
 

@@ -27,6 +27,7 @@ class Task:
     threads: int
     title: str
     terminal: TextIO
+    key: str = ""  # the hash that names the job
     _said: float = time.monotonic()
 
     def load(self, name: str) -> Tree:
@@ -57,7 +58,7 @@ def run(step: Callable[[Task], Tree]) -> None:
     job, output = plan["jobs"][name][key], Path(plan["output"])
     inputs = {role: [output / file for file in files] for role, files in job["inputs"].items()}
     terminal = os.fdopen(os.dup(2), "w")
-    task = Task(job["settings"], inputs, output, int(threads), job["title"], terminal)
+    task = Task(job["settings"], inputs, output, int(threads), job["title"], terminal, key)
     try:
         with Path(log).open("w") as file:
             os.dup2(file.fileno(), 1)

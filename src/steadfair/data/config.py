@@ -135,7 +135,7 @@ class Study(Schema):
     # The columns of runs.csv that tell runs of one data set and seed apart.
     RUN_KEYS: ClassVar[tuple[str, ...]]
 
-    kind: str
+    kind: str = Field(description="`update`, `robust` or `poison`.")
     datasets: Several[Name] = Field(description="Names from `datasets`.")
     test_share: Share = Field(0.25, description="The share of rows held out for the final figures.")
     split: SplitConfig = Field(SplitConfig(), description="Random, or by `time` or `person`.")

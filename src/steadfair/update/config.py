@@ -147,7 +147,7 @@ class UpdateStudy(Study):
 
     kind: Literal["update"] = Field(description="`update`.")
     old: ModelConfig = Field(description="The model in production.")
-    new: ModelConfig = Field(description="The candidate to replace it.")
+    new: ModelConfig = Field(description="The candidate to replace it. It has `old`'s keys.")
     methods: Several[Annotated[str, one_of(METHODS)]] = Field(
         ["naive", "tuned", "weighted"],
         description=f"Any of {', '.join(f'`{name}`' for name in METHODS)}. `naive` always runs. "

@@ -4,7 +4,7 @@ import fcntl
 import json
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -20,6 +20,7 @@ class ResultsFolder:
         self.cache = path / "cache"
         self.scratch = self.cache / "publish"
         self._manifest = path / ".published.json"
+        self._claim = self.cache / "claim"
         self._lock: IO[str] | None = None
 
     def lock(self) -> None:
@@ -33,12 +34,29 @@ class ResultsFolder:
                 f"Another run is using {self.path}. Wait for it, or choose another `output`."
             ) from None
 
+    @contextmanager
+    def _editing(self) -> Iterator[None]:
+        """One process at a time changes the published files: a job can outlive its run."""
+        with (self.cache / "editing").open("a") as file:
+            fcntl.lockf(file, fcntl.LOCK_EX)
+            yield
+
+    def claimed_by(self) -> str | None:
+        """The key of the one publish job whose files may stand here."""
+        return self._claim.read_text() if self._claim.is_file() else None
+
+    def claim(self, key: str) -> None:
+        """Take the published files down, so that none outlives the config that made it."""
+        with self._editing():
+            self._withdraw()
+            with whole_file(self._claim) as file:
+                file.write(key.encode())
+
     def published(self) -> list[str]:
         """The files that steadfair put here, relative to the folder. It removes no others."""
         return json.loads(self._manifest.read_bytes()) if self._manifest.is_file() else []
 
-    def withdraw(self) -> None:
-        """Take the published files down, so that none outlives the config that made it."""
+    def _withdraw(self) -> None:
         for marker in self.scratch.glob("*.npz"):
             marker.unlink()
         files = [self.path / name for name in self.published()]
@@ -50,9 +68,19 @@ class ResultsFolder:
                 folder.rmdir()
         self._manifest.unlink(missing_ok=True)
 
-    def publish(self, names: list[str], contents: Iterable[tuple[str, bytes]]) -> None:
+    def publish(self, key: str, names: list[str], contents: Iterable[tuple[str, bytes]]) -> None:
+        with self._editing():
+            if self.claimed_by() != key:
+                raise InputError(f"A later run has taken over {self.path}.")
+            self._withdraw()
+            try:
+                self._write(names, contents)
+            except Exception:
+                self._withdraw()
+                raise
+
+    def _write(self, names: list[str], contents: Iterable[tuple[str, bytes]]) -> None:
         """The names are recorded first, so that the next run clears up after a crash."""
-        self.withdraw()
         self.scratch.mkdir(parents=True, exist_ok=True)
         if taken := [name for name in names if (self.path / name).exists()]:
             raise InputError(

@@ -13,6 +13,7 @@ from steadfair.workflow.folder import REPORT, ResultsFolder
 
 def publish(
     folder: ResultsFolder,
+    key: str,
     report: Tree,
     studies: list[Tree],
     fits: Iterable[tuple[tuple[str, str, int], Tree]],
@@ -41,4 +42,5 @@ def publish(
         # The report comes last: where it stands, all that it speaks of does too.
         yield from sorted(files.items(), key=lambda file: file[0] == REPORT)
 
-    folder.publish([*files, *(path for paths in models.values() for path in paths)], contents())
+    names = [*files, *(path for paths in models.values() for path in paths)]
+    folder.publish(key, names, contents())

@@ -83,14 +83,15 @@ class Run:
     def is_published(self) -> bool:
         """Whether the folder holds this plan's results, all of them."""
         names = [self.plan["target"], REPORT, *self.folder.published()]
-        return all((self.folder.path / name).is_file() for name in names)
+        whole = all((self.folder.path / name).is_file() for name in names)
+        return whole and self.folder.claimed_by() == Path(self.plan["target"]).stem
 
     def begin(self) -> None:
         self.folder.lock()
         with whole_file(self.snapshot) as file:
             file.write(json.dumps(self.plan).encode())
         if not self.is_published():
-            self.folder.withdraw()
+            self.folder.claim(Path(self.plan["target"]).stem)
 
     def findings(self) -> str:
         if not self.is_published():

@@ -1,0 +1,153 @@
+"""All three studies across edits, crashes, a full disk, a cluster and an installation."""
+
+import os
+import random
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import psutil
+import pytest
+from support import (
+    ENVIRONMENT,
+    ROOT,
+    STEADFAIR,
+    figures,
+    loans,
+    steadfair,
+    three_studies,
+    write_project,
+)
+
+pytestmark = pytest.mark.slow
+RUN = ["run", "config.yaml"]
+
+
+@pytest.fixture(scope="module")
+def uninterrupted(tmp_path_factory):
+    """The figures of a fresh run on one core, and how long it took."""
+    folder, began = write_project(tmp_path_factory.mktemp("fresh"), three_studies()), time.time()
+    steadfair(folder, *RUN, "--cores", "1")
+    return figures(folder / "results"), time.time() - began
+
+
+def started(folder, *options):
+    with (folder / "printed.txt").open("a") as log:
+        return subprocess.Popen(
+            [*STEADFAIR, *RUN, *options],
+            cwd=folder,
+            env=ENVIRONMENT,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+
+
+def test_edits_on_two_cores_end_in_a_fresh_runs_figures(tmp_path, uninterrupted):
+    settings = three_studies(seeds=[0, 5])
+    settings["studies"]["upgrade"] |= {"select": {"tolerance": 0.1}, "extra_weights": [2]}
+    settings["studies"]["attack"]["rhos"] = [0.1]
+    settings["studies"]["tamper"]["max_gap"] = 0.2
+    for table in (loans(seed=1), loans()):
+        write_project(tmp_path, settings, table)
+        os.utime(tmp_path / "loans.csv", (0, 0))
+        steadfair(tmp_path, *RUN, "--cores", "2")
+        assert all(
+            text != uninterrupted[0][name] for name, text in figures(tmp_path / "results").items()
+        )
+    steadfair(write_project(tmp_path, three_studies()), *RUN, "--cores", "2")
+    assert figures(tmp_path / "results") == uninterrupted[0]
+    assert not list((tmp_path / "results").rglob("seed5*"))
+
+
+def kill(process, victim):
+    """Whether there was still something to kill."""
+    with suppress(psutil.NoSuchProcess):
+        main = psutil.Process(process.pid)
+        jobs = main.children(recursive=True)
+        for each in {"job": jobs[-1:], "snakemake": [main], "all": [main, *jobs]}[victim]:
+            each.send_signal(signal.SIGKILL)
+        return victim != "job" or bool(jobs)
+    return False
+
+
+def test_runs_killed_at_twenty_moments_resume_to_the_same_figures(tmp_path, uninterrupted):
+    expected, seconds = uninterrupted
+    rng, kills, trial = random.Random(0), 0, 0
+    while kills < 20:
+        folder, trial = write_project(tmp_path / str(trial), three_studies()), trial + 1
+        assert trial <= 20
+        for _ in range(8):
+            process = started(folder, "--cores", "2")
+            with suppress(subprocess.TimeoutExpired):
+                assert process.wait(rng.uniform(0.03, 0.3) * seconds) == 0
+                break
+            kills += kill(process, rng.choice(["job", "snakemake", "all"]))
+            process.wait()
+            if (folder / "results/report.html").exists():
+                assert figures(folder / "results") == expected
+        steadfair(folder, *RUN)
+        assert figures(folder / "results") == expected
+
+
+def test_two_runs_at_once(tmp_path, uninterrupted):
+    write_project(tmp_path, three_studies())
+    both = [started(tmp_path), started(tmp_path)]
+    assert sorted(process.wait() for process in both) == [0, 1]
+    assert "Another run is using" in (tmp_path / "printed.txt").read_text()
+    assert figures(tmp_path / "results") == uninterrupted[0]
+
+
+FULL_DISK = """
+mount -t tmpfs -o size=400k none results || exit 99
+"$@" && exit 1
+ls results > left.txt; find results -name '*.partial' >> left.txt
+mount -o remount,size=100m results && "$@" && cp -r results resumed
+"""
+
+
+def test_a_full_disk_gives_an_error_and_the_run_resumes(tmp_path, uninterrupted):
+    private = ["unshare", "--mount", "--map-root-user"]
+    if not shutil.which("unshare") or subprocess.run([*private, "true"]).returncode:
+        pytest.skip("needs a private mount namespace")
+    (write_project(tmp_path, three_studies()) / "results").mkdir()
+    command = [*private, "sh", "-c", FULL_DISK, "sh", *STEADFAIR, *RUN]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0 and "No space left on device" in done.stderr, done.stderr
+    assert (tmp_path / "left.txt").read_text().split() == ["cache", "logs"]
+    assert figures(tmp_path / "resumed") == uninterrupted[0]
+
+
+@pytest.mark.skipif(not shutil.which("sbatch"), reason="needs Slurm")
+def test_slurm_gives_the_same_figures_though_the_config_is_edited(tmp_path, uninterrupted):
+    process = started(
+        write_project(tmp_path, three_studies()),
+        *("--profile", "profiles/slurm", "--slurm-status-command", "squeue", "--slurm-no-account"),
+        *("--slurm-init-seconds-before-status-checks", "1", "--seconds-between-status-checks", "1"),
+    )
+    while process.poll() is None and not list(tmp_path.glob("results/cache/plans/*.json")):
+        time.sleep(0.1)
+    (tmp_path / "config.yaml").write_text("seeds: 9\nstudies: {half: {typed")
+    assert process.wait() == 0, (tmp_path / "printed.txt").read_text()
+    assert (tmp_path / "printed.txt").read_text().count("SLURM jobid") >= 8
+    assert figures(tmp_path / "results") == uninterrupted[0]
+
+
+def test_a_wheel_runs_the_demo_in_a_new_environment(tmp_path):
+    def call(*command):
+        subprocess.run(command, cwd=folder, env=clean, check=True)
+
+    folder = tmp_path / "my work"
+    folder.mkdir()
+    clean = {key: value for key, value in os.environ.items() if "_CACHE_DIR" not in key}
+    clean.pop("PYTHONPATH", None)
+    call(sys.executable, "-m", "venv", "env")
+    pip = [folder / "env/bin/python", "-m", "pip", "--quiet"]
+    call(*pip, "wheel", "--no-deps", ROOT)
+    call(*pip, "install", "--constraint", ROOT / "constraints.txt", *folder.glob("*.whl"))
+    call(folder / "env/bin/steadfair", "run")
+    assert len(list(folder.glob("results/*/runs.csv"))) >= 3
+    assert (folder / "results/report.html").is_file()
