@@ -1,16 +1,17 @@
 """The workflow's last step: one family's models on the test rows, across radii."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 
 import numpy as np
 
 from steadfair.core.scorers import Scorer, scorer_from_tree
 from steadfair.core.store import Tree
-from steadfair.robust.decisions import constant_accuracy, decide
+from steadfair.robust.decisions import constant_accuracy
 from steadfair.robust.evaluate import acceptances, compare, decide_across, figures
 from steadfair.robust.problem import Problem
 from steadfair.robust.rows import Rows
+from steadfair.robust.search import judge
 from steadfair.robust.theorem import Guarantee, guarantee
 
 _NO_GUARANTEE = {field.name: np.nan for field in fields(Guarantee)}
@@ -18,7 +19,7 @@ _NO_GUARANTEE = {field.name: np.nan for field in fields(Guarantee)}
 
 def _training_figures(scorer: Scorer, train: Problem, test: Problem, rho: float) -> Tree:
     # One radius at a time, as in the fit, so that `train_gap` is the gap that the fit bounded.
-    seen = figures(train, rho, decide(scorer, train.X, rho, train.movable))
+    seen = judge(replace(train, rho=rho), scorer)
     theorem = guarantee(scorer, train, test, rho)
     return {"train_gap": seen.gap, "train_robust_accuracy": seen.robust_accuracy} | (
         asdict(theorem) if theorem else _NO_GUARANTEE
@@ -26,7 +27,7 @@ def _training_figures(scorer: Scorer, train: Problem, test: Problem, rho: float)
 
 
 def evaluate_step(rows: Rows, job: Tree, fits: Iterable[Tree]) -> Tree:
-    """The report speaks of `train_rho`, so its figures are there even if `rhos` leaves it out."""
+    """The report speaks of 0 and `train_rho`, so both are evaluated even if not in `rhos`."""
     notion, main_rho, names = job["notion"], job["train_rho"], rows.data.group_names
     train, test = (
         rows.problem(part, notion=notion) for part in (rows.split.train, rows.split.test)
@@ -36,7 +37,9 @@ def evaluate_step(rows: Rows, job: Tree, fits: Iterable[Tree]) -> Tree:
         scorer, about = scorer_from_tree(model["rule"]["scorer"]), model["about"]
         method = about["method"]
         keys = {"model": about["model"], "notion": notion, "method": method}
-        for rho, decisions in decide_across(scorer, test, [*job["rhos"], main_rho]).items():
+        found = decide_across(scorer, test, [0.0, main_rho, *job["rhos"]])
+        unattacked = figures(test, 0.0, found[0.0])
+        for rho, decisions in found.items():
             accepted = acceptances(test, names, rho, decisions)
             run = keys | asdict(figures(test, rho, decisions))
             run["constant"] |= about["constant"]
@@ -52,7 +55,8 @@ def evaluate_step(rows: Rows, job: Tree, fits: Iterable[Tree]) -> Tree:
                 runs.append(run)
             if rho == main_rho:
                 training = {"train_constant": about["constant"], "bounded": bool(about["bound"])}
-                headlines.append(run | training | {"optimism": about["optimism"]})
+                plain = {f"plain_{key}": getattr(unattacked, key) for key in ("gap", "low", "high")}
+                headlines.append(run | training | plain | {"optimism": about["optimism"]})
                 main[method] = decisions
     changes = []
     for method, baseline in job["pairs"]:

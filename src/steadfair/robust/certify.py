@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from steadfair.core.scorers import ACTIVATIONS, Kernel, Linear, Network, Scorer
+from steadfair.core.scorers import ACTIVATIONS, Kernel, Linear, Network, Scorer, gaussian_kernel
 from steadfair.robust.attack import blocks, landscape
+
+_MOST_CURVED = 32  # movable columns; past that a Hessian costs more than the attack it saves
 
 Bounds = tuple[np.ndarray, np.ndarray]
 
@@ -37,16 +39,55 @@ def kernel_norm(scorer: Kernel) -> float:
 def _kernel_bounds(
     scorer: Kernel, norm: float, X: np.ndarray, rho: float, movable: np.ndarray
 ) -> Bounds:
-    # With t = γ‖δ‖², both of these grow with t, and Cauchy-Schwarz turns each into a bound:
+    """The tightest of Taylor's expansions of order 0, 1 and, where the sign is in doubt, 2."""
+    # With t = γ‖δ‖², the remainders in the feature space are these. Each grows with t, and
+    # Cauchy-Schwarz turns it into a bound on the score:
     #   ‖φ(x + δ) − φ(x)‖²          = 2 − 2e⁻ᵗ
-    #   ‖φ(x + δ) − φ(x) − φ′(x)δ‖² = 2 − 2e⁻ᵗ + 2t − 4te⁻ᵗ ≈ 3t²
+    #   ‖φ(x + δ) − φ(x) − φ′(x)δ‖² = 2 − 2e⁻ᵗ + 2t − 4te⁻ᵗ ≤ 3t²
+    #   the next one's square       ≤ (max ‖φ‴(δ, δ, δ)‖/3!)² = 15·(2t)³/36
     t = scorer.gamma * rho**2
     whole = -2.0 * np.expm1(-t)
-    remainder = max(0.0, whole + 2.0 * t - 4.0 * t * np.exp(-t))
+    second = 3.0 * t**2 if t < 1e-3 else whole + 2.0 * t - 4.0 * t * np.exp(-t)
+    third = 15.0 * (2.0 * t) ** 3 / 36.0
     score, gradient = landscape(scorer, X, movable)(X[:, movable])
     tangent = rho * np.linalg.norm(gradient, axis=1)
-    reach = np.minimum(norm * np.sqrt(whole), tangent + norm * np.sqrt(remainder))
-    return score - reach, score + reach
+    reach = np.minimum(norm * np.sqrt(whole), tangent + norm * np.sqrt(second))
+    low, high = score - reach, score + reach
+    rest = norm * np.sqrt(third)
+    doubt = np.flatnonzero((reach >= np.abs(score)) & (np.abs(score) > rest))
+    if movable.sum() <= _MOST_CURVED:
+        slope, bend = gradient[doubt], _hessians(scorer, X[doubt], movable)
+        low[doubt] = np.maximum(low[doubt], score[doubt] + _floor(slope, bend, rho) - rest)
+        high[doubt] = np.minimum(high[doubt], score[doubt] - _floor(slope, -bend, rho) + rest)
+    return low, high
+
+
+def _hessians(scorer: Kernel, X: np.ndarray, movable: np.ndarray) -> np.ndarray:
+    """Σⱼ αⱼ·k(x, cⱼ)·(4γ²·(cⱼ − x)(cⱼ − x)ᵀ − 2γ·I) over the movable columns, for each row."""
+    terms = gaussian_kernel(X, scorer.centres, scorer.gamma) * scorer.coef
+    C, Z, width = scorer.centres[:, movable], X[:, movable], int(movable.sum())
+    total = terms.sum(axis=1)[:, None, None]
+    outer = np.stack([terms @ (C * column[:, None]) for column in C.T], axis=1)
+    cross = (terms @ C)[:, :, None] * Z[:, None, :]
+    outer += total * Z[:, :, None] * Z[:, None, :] - cross - cross.transpose(0, 2, 1)
+    return 4.0 * scorer.gamma**2 * outer - 2.0 * scorer.gamma * total * np.eye(width)
+
+
+def _floor(slope: np.ndarray, bend: np.ndarray, rho: float) -> np.ndarray:
+    """A lower bound on gᵀδ + δᵀHδ/2 over the ball, by the trust-region problem's dual.
+
+    Any μ ≥ 0 with H + μI positive gives −gᵀ(H + μI)⁻¹g/2 − μρ²/2. Bisection looks for the best.
+    """
+    values, vectors = np.linalg.eigh(bend)
+    squares = np.einsum("ij,ijk->ik", slope, vectors) ** 2
+    least = np.maximum(0.0, -values[:, :1])
+    values = values + least
+    below, above = np.zeros_like(least), np.sqrt(squares.sum(axis=1, keepdims=True)) / rho + 1e-12
+    for _ in range(12):
+        middle = (below + above) / 2
+        outside = np.sum(squares / (values + middle) ** 2, axis=1, keepdims=True) > rho**2
+        below, above = np.where(outside, middle, below), np.where(outside, above, middle)
+    return -np.sum(squares / (values + above), axis=1) / 2 - (least + above)[:, 0] * rho**2 / 2
 
 
 def _network_bounds(scorer: Network, X: np.ndarray, rho: float, movable: np.ndarray) -> Bounds:

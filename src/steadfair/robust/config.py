@@ -71,7 +71,9 @@ class RobustStudy(Study):
         default=0.02, description="The bound on the counted gap on the training rows."
     )
     relaxation: Literal["smooth", "hinge", "linear"] = Field(
-        default="smooth", description="How the bound is met. `linear` is for linear `ferm` only."
+        default="smooth",
+        description="How the bound is met. `hinge` and `linear` (for linear `ferm` only) also give "
+        "linear and kernel models the hinge loss.",
     )
     movable: Several[Text] = Field(
         default=["numeric"],

@@ -1,13 +1,15 @@
-"""The loss and the solver that linear and kernel models share."""
+"""The losses and the solver that linear and kernel models share."""
 
 from collections.abc import Callable
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import minimize
+from scipy.special import expit
 
 ROUNDING = 0.5  # the hinge's corner is a parabola this far to either side
 
+Loss = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 
@@ -18,10 +20,21 @@ def hinge(margin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return bent * (short - bent / 2) / (2 * ROUNDING), -bent / (2 * ROUNDING)
 
 
+def bounded(margin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Generalised cross-entropy, 2 − 2√p with p = sigmoid(2·margin), and its derivative.
+
+    Rows that the attacker wins anyway stop pulling on the boundary. Under the hinge they keep
+    pulling, towards a constant model.
+    """
+    p = expit(2.0 * margin)
+    root = np.sqrt(p)
+    return 2.0 - 2.0 * root, -2.0 * root * (1.0 - p)
+
+
 def whitener(second_moments: np.ndarray, means: np.ndarray, ridge: float) -> np.ndarray:
     """A basis for (w, b) in which the loss is roughly round, so that L-BFGS needs few steps."""
     moments = np.block([[second_moments, means[:, None]], [means, 1.0]])
-    # About a fifth of the rows lie on the hinge's bend. The last term keeps the factor stable.
+    # About a fifth of the rows lie on the loss's bend. The last term keeps the factor stable.
     curvature = 0.4 * moments + np.diag(ridge + 1e-9 * np.diag(moments))
     return solve_triangular(cholesky(curvature), np.eye(len(moments)))
 

@@ -8,7 +8,6 @@ import numpy as np
 from steadfair.core.scorers import Scorer
 from steadfair.metrics.acceptance import (
     acceptance_counts,
-    acceptance_gap,
     acceptance_gap_interval,
     cells,
 )
@@ -22,7 +21,10 @@ _STRATUM_NAMES = {"dp": ("all",), "eo": ("favourable",), "eodds": ("favourable",
 
 @dataclass(frozen=True)
 class Figures:
-    """One radius. An attack can miss: the truth lies between its figure and the certified one."""
+    """One radius. An attack can miss, so each of its figures has a certified limit.
+
+    Gaps are NaN when a group has no rows to compare.
+    """
 
     rho: float
     accuracy: float
@@ -85,7 +87,7 @@ def figures(rows: Problem, rho: float, decisions: Decisions) -> Figures:
         robust_accuracy_low=float(low),
         robust_accuracy_high=float(high),
         certified_accuracy=float(np.mean(right & certified)),
-        gap=acceptance_gap(always, *_cells(rows)),
+        gap=interval.value,
         low=interval.low,
         high=interval.high,
         certified_gap=_widest(rows, always, accepted & certified),
@@ -138,5 +140,5 @@ def _widest(rows: Problem, most: np.ndarray, fewest: np.ndarray) -> float:
     widths = []
     for top, bottom in zip(_rates(rows, most), _rates(rows, fewest), strict=True):
         pairs = (top[:, None] - bottom)[~np.eye(len(top), dtype=bool)]
-        widths.append(np.fmax.reduce(pairs, initial=np.nan))
+        widths.append(pairs.max())
     return float(np.mean(widths))

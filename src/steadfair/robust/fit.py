@@ -3,6 +3,7 @@
 import numpy as np
 
 from steadfair.core.errors import InputError
+from steadfair.core.limits import check_limit
 from steadfair.robust.families import check_choices
 from steadfair.robust.problem import Fit, Problem, Settings
 
@@ -19,6 +20,13 @@ def fit(problem: Problem, settings: Settings) -> Fit:
         from steadfair.robust.neural import fit_neural
 
         return fit_neural(problem, settings)
+    rows, columns = problem.X.shape
+    if settings.model == "kernel":
+        advice = "Use fewer `rows` or `landmarks`."
+        check_limit("encoded cells", rows * min(rows, settings.landmarks), "The kernel", advice)
+    else:  # the solver holds a table of columns by columns
+        advice = "Use fewer inputs, `encoding: ordinal`, or a kernel or neural model."
+        check_limit("columns", columns, "The encoded table", advice)
     from steadfair.robust.kernel import fit_kernel
     from steadfair.robust.linear import fit_linear
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from steadfair.core.scorers import Kernel, gaussian_kernel
 from steadfair.robust.attack import attack
-from steadfair.robust.descent import descend, hinge, whitener
+from steadfair.robust.descent import bounded, descend, hinge, whitener
 from steadfair.robust.problem import Fit, Problem, Settings
 from steadfair.robust.search import search_multipliers
 from steadfair.robust.smooth import Pullback, fit_smooth, robust_loss
@@ -87,7 +87,7 @@ class KernelFamily:
 
 def fit_kernel(problem: Problem, settings: Settings) -> Fit:
     family = KernelFamily(problem, settings)
-    objective = robust_loss(problem, family)
+    objective = robust_loss(problem, family, bounded if settings.relaxation == "smooth" else hinge)
     theta = descend(objective, np.zeros(len(family.basis)), family.basis, steps=60)
     if problem.rho > 0:
         family.anchor(theta)

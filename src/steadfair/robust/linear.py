@@ -3,7 +3,7 @@
 import numpy as np
 
 from steadfair.core.scorers import Linear
-from steadfair.robust.descent import descend, whitener
+from steadfair.robust.descent import bounded, descend, hinge, whitener
 from steadfair.robust.problem import Fit, Problem, Settings
 from steadfair.robust.smooth import Pullback, fit_smooth, robust_loss
 
@@ -36,7 +36,8 @@ class LinearFamily:
 def fit_linear(problem: Problem, settings: Settings) -> Fit:
     family = LinearFamily(problem, settings.C)
     start = np.zeros(problem.X.shape[1] + 1)
-    theta = descend(robust_loss(problem, family), start, family.basis, steps=200)
+    loss = bounded if settings.relaxation == "smooth" else hinge
+    theta = descend(robust_loss(problem, family, loss), start, family.basis, steps=200)
     if settings.relaxation == "smooth" or problem.max_gap is None:
         return fit_smooth(problem, family, theta)
     from steadfair.robust.convex import fit_convex

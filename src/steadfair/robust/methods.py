@@ -14,5 +14,5 @@ METHODS = {
     "erm": Method(robust=False, fair=False, baselines=()),
     "rerm": Method(robust=True, fair=False, baselines=("erm",)),
     "ferm": Method(robust=False, fair=True, baselines=("erm",)),
-    "rferm": Method(robust=True, fair=True, baselines=("ferm", "rerm")),
+    "rferm": Method(robust=True, fair=True, baselines=("erm", "rerm", "ferm")),
 }

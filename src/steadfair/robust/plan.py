@@ -30,8 +30,10 @@ def _fit(
     method, family = METHODS[name], getattr(study, model).model_dump()
     grid = {key: sorted(family.pop(key, None) or []) for key in ("C", "gamma")}
     rho = float(study.train_rho) if method.robust else 0.0
+    # With no bound, the relaxation only sets the loss, and a network's loss is always the same.
+    hinge_loss = study.relaxation != "smooth" and model != "neural"
     shared = {
-        "family": {"model": model} | family,
+        "family": {"model": model, "relaxation": "hinge" if hinge_loss else "smooth"} | family,
         "rho": rho,
         "movable": sorted(study.movable) if rho else None,
     }

@@ -7,14 +7,14 @@ import numpy as np
 from scipy.special import expit
 
 from steadfair.core.scorers import Scorer
-from steadfair.robust.descent import Objective, descend, hinge
+from steadfair.robust.descent import Loss, Objective, bounded, descend
 from steadfair.robust.problem import Fit, Problem
 from steadfair.robust.search import AIM, best, judge, next_pull, useful
 
-_TEMPERATURES = (0.5, 0.25, 0.15)
-_ROUNDS = 20
-_DAMPING = 0.6
-_STIFFNESS = 50.0
+_TEMPERATURES = (0.3, 0.18, *(max(0.01, 0.11 * 0.85**turn) for turn in range(26)))
+_WARM_UP = 3  # stages before the counted rates are consulted
+_DAMPING = 0.5
+_STIFFNESS = 35.0
 
 # From derivatives with respect to the rows' lowest and highest scores to the gradient in θ.
 Pullback = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -38,40 +38,53 @@ class Family(Protocol):
 Penalty = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 
-def robust_loss(problem: Problem, family: Family, penalty: Penalty | None = None) -> Objective:
-    """mean hinge(worst margin) + ridge·‖w‖²/2 + penalty(lowest scores)."""
+def robust_loss(
+    problem: Problem, family: Family, loss: Loss, penalty: Penalty | None = None
+) -> Objective:
+    """mean loss(worst margin) + ridge·‖w‖²/2 + penalty(lowest scores)."""
     favourable = problem.y > 0
 
     def objective(theta: np.ndarray) -> tuple[float, np.ndarray]:
         low, high, pullback = family.extremes(theta)
-        loss, slope = hinge(np.where(favourable, low, -high))
+        losses, slope = loss(np.where(favourable, low, -high))
         slope /= len(slope)
         extra, extra_slope = penalty(low) if penalty else (0.0, 0.0)
         gradient = pullback(slope * favourable + extra_slope, -slope * ~favourable)
         w = theta[:-1]
         gradient[:-1] += family.ridge * w
-        return loss.mean() + family.ridge * (w @ w) / 2 + extra, gradient
+        return losses.mean() + family.ridge * (w @ w) / 2 + extra, gradient
 
     return objective
 
 
+def soften(low: np.ndarray, temperature: float) -> tuple[np.ndarray, float]:
+    """Sigmoids that stand in for "low > 0", and their scale.
+
+    The scale follows the scores' own size. Were it fixed, shrinking w would bring every group's
+    mean sigmoid to ½ and close the smooth gap without changing one decision.
+    """
+    scale = temperature * (np.abs(low).mean() + 1e-12)
+    return expit(low / scale), scale
+
+
 def gap_penalty(
-    problem: Problem,
-    temperature: float,
-    offset: np.ndarray,
-    pull: np.ndarray,
-    step: np.ndarray,
-    width: float,
+    problem: Problem, temperature: float, offset: np.ndarray, pull: np.ndarray, width: float
 ) -> Penalty:
     """The augmented Lagrangian of the bound on the cells' mean sigmoids, moved by `offset`."""
+    step = _steps(problem)
 
     def penalty(low: np.ndarray) -> tuple[float, np.ndarray]:
-        soft = expit(low / temperature)
+        soft, scale = soften(low, temperature)
         force = next_pull(pull, problem.cell_means(soft) + offset, step, width)
-        slope = -problem.row_weights(force) * soft * (1.0 - soft) / (temperature * len(low))
+        slope = -problem.row_weights(force) * soft * (1.0 - soft) / (scale * len(low))
+        slope -= (slope @ low) * np.sign(low) * temperature / (scale * len(low))  # via the scale
         return float(np.sum(force**2 / np.maximum(step, 1e-300)) / 2), slope
 
     return penalty
+
+
+def _steps(problem: Problem) -> np.ndarray:
+    return _STIFFNESS * np.sqrt(problem.shares)
 
 
 def fit_smooth(problem: Problem, family: Family, theta: np.ndarray) -> Fit:
@@ -79,26 +92,25 @@ def fit_smooth(problem: Problem, family: Family, theta: np.ndarray) -> Fit:
     fits = [judge(problem, family.scorer(theta))]
     if problem.max_gap is None or fits[0].bound_met:
         return fits[0]
-    pull, width = np.zeros_like(problem.shares), AIM * problem.max_gap
-    step = _STIFFNESS * problem.shares
-    offset = np.zeros_like(pull)
+    pull, offset = np.zeros((2, *problem.shares.shape))
+    width = AIM * problem.max_gap
 
     def soft_rates(temperature: float) -> np.ndarray:
-        return problem.cell_means(expit(family.extremes(theta)[0] / temperature))
+        return problem.cell_means(soften(family.extremes(theta)[0], temperature)[0])
 
-    for turn in range(_ROUNDS):
-        temperature = _TEMPERATURES[min(turn, len(_TEMPERATURES) - 1)]
+    for turn, temperature in enumerate(_TEMPERATURES):
         family.anchor(theta)
-        if turn >= len(_TEMPERATURES):
+        if turn >= _WARM_UP:
             # Move the smooth rates towards the counted ones. Going all the way can oscillate.
             offset += _DAMPING * (fits[-1].rates - soft_rates(temperature) - offset)
-        penalty = gap_penalty(problem, temperature, offset, pull, step, width)
-        theta = descend(robust_loss(problem, family, penalty), theta, family.basis, steps=40)
-        pull = next_pull(pull, soft_rates(temperature) + offset, step, width)
+        penalty = gap_penalty(problem, temperature, offset, pull, width)
+        theta = descend(robust_loss(problem, family, bounded, penalty), theta, family.basis, 40)
+        pull = next_pull(pull, soft_rates(temperature) + offset, _steps(problem), width)
         fits.append(judge(problem, family.scorer(theta)))
-        if turn >= len(_TEMPERATURES) - 1:
-            if useful(problem, fits[-1]) and (fits[-1].gap >= 0.6 * problem.max_gap or turn >= 8):
-                break
-            if not fits[-1].bound_met and turn > len(_TEMPERATURES):
-                width *= 0.85
+        # A gap far inside the bound has cost more accuracy than it had to.
+        close = fits[-1].gap >= 0.6 * problem.max_gap or turn >= 8
+        if turn >= _WARM_UP - 1 and close and useful(problem, fits[-1]):
+            break
+        if turn > _WARM_UP and not fits[-1].bound_met:
+            width *= 0.85
     return best(problem, fits)

@@ -30,6 +30,7 @@ def fit_step(rows: Rows, job: Tree, tuned: Tree) -> Tree:
     about = {
         "study": "robust",
         **job["family"],
+        "relaxation": settings.relaxation,
         "method": job["method"],
         "train_rho": job["rho"],
         "movable": job["movable"],

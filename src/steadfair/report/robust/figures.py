@@ -16,7 +16,7 @@ _RULE: dict[str, Any] = {"color": "black", "ls": "--", "lw": 1}
 def _panels(runs: pd.DataFrame) -> tuple[Drawing, Iterator[tuple[Any, pd.DataFrame]]]:
     cases = runs.groupby(CASE, sort=False)
     families = runs["model"].nunique()
-    drawing, axes = panels(len(cases), columns=max(2, families), sharey="row")  # type: ignore[arg-type]
+    drawing, axes = panels(len(cases), columns=max(2, families))
     for each, (key, _) in zip(axes, cases, strict=True):
         each.set_title(", ".join(key))
     return drawing, zip(axes, (part for _, part in cases), strict=True)
@@ -29,14 +29,27 @@ def _curve(axes: Any, runs: pd.DataFrame, x: str, y: str, method: str, label: st
     axes.fill_between(line.index, line["min"], line["max"], color=colour(method), alpha=0.18, lw=0)
 
 
-def _across_radii(study: StudyResult, column: str, words: str, certified: str) -> Drawing:
+def _across_radii(
+    study: StudyResult, column: str, words: str, certified: str, levels: pd.Series, rule: str
+) -> Drawing:
+    """`levels` places each data set's dashed rule."""
     drawing, cases = _panels(study.runs)
     for axes, runs in cases:
         for method, some in runs.groupby("method", sort=False):
             _curve(axes, some, "rho", column, str(method), str(method))
             bound = some.groupby("rho")[certified].mean()
             axes.plot(bound.index, bound, ":", color=colour(str(method)), lw=1)
+        dataset = runs["dataset"].iloc[0]
+        axes.plot([], [], ":", color="0.3", lw=1, label="certified")
+        axes.axhline(levels[dataset], **_RULE, label=rule)
         axes.set(xlabel="Attack radius ρ (standard deviations)", ylabel=words)
+        # Certificates can be empty at large radii, so the attacked figures set the scale.
+        shown = [
+            *study.runs.loc[study.runs["dataset"] == dataset, column].dropna(),
+            levels[dataset],
+        ]
+        axes.set_ylim(min(shown) - 0.02 if column != "gap" else 0, max(shown) + 0.02)
+    shared_legend(drawing)
     return drawing
 
 
@@ -48,21 +61,16 @@ def _described(study: StudyResult, columns: dict[str, str]) -> str:
     )
 
 
-def _finish(drawing: Drawing, least: float, most: float | None) -> None:
-    for axes in drawing.axes:
-        axes.plot([], [], ":", color="0.3", lw=1, label="certified")
-        axes.set_ylim(least, most)
-    shared_legend(drawing)
-
-
 def accuracy(study: StudyResult) -> Figure:
-    drawing = _across_radii(study, "robust_accuracy", "Robust accuracy", "certified_accuracy")
-    constants = gathered(study, "headlines").groupby(CASE, sort=False)["constant_accuracy"].mean()
-    for axes, level in zip(drawing.axes, constants, strict=True):
-        axes.axhline(level, **_RULE, label="one decision for all")
-    # Certificates can fall to 0 at large radii; the attacked figures set the scale.
-    shown = pd.concat([study.runs["robust_accuracy"], constants])
-    _finish(drawing, shown.min() - 0.02, shown.max() + 0.02)
+    levels = gathered(study, "headlines").groupby("dataset")["constant_accuracy"].mean()
+    drawing = _across_radii(
+        study,
+        "robust_accuracy",
+        "Robust accuracy",
+        "certified_accuracy",
+        levels,
+        "one decision for all",
+    )
     return Figure(
         "accuracy",
         drawing,
@@ -73,21 +81,22 @@ def accuracy(study: StudyResult) -> Figure:
 
 
 def gap(study: StudyResult) -> Figure:
-    drawing = _across_radii(study, "gap", "Gap in robust acceptance", "certified_gap")
-    for axes in drawing.axes:
-        axes.axhline(study.config["max_gap"], **_RULE, label="bound")
-    _finish(drawing, 0, 0.01 + 1.1 * max(study.config["max_gap"], study.runs["gap"].max()))
+    levels = pd.Series(study.config["max_gap"], index=study.config["datasets"])
+    drawing = _across_radii(
+        study, "gap", "Gap in robust acceptance", "certified_gap", levels, "bound"
+    )
     return Figure(
         "gap",
         drawing,
-        "The gap on the test rows as the attack reaches further. Bands span the seeds; dotted lines "
+        "The gap on the test rows as the radius grows. Bands span the seeds; dotted lines "
         "are certified ceilings. A gap also closes when nobody stays accepted.",
         "The gap against the radius. " + _described(study, {"gap": "gap"}),
     )
 
 
 def trade_off(study: StudyResult) -> Figure:
-    drawing, cases = _panels(gathered(study, "headlines"))
+    headlines = gathered(study, "headlines")
+    drawing, cases = _panels(headlines)
     for axes, runs in cases:
         for method, some in runs.groupby("method", sort=False):
             look = {"marker": marker(str(method)), "color": colour(str(method)), "ls": ""}
@@ -97,7 +106,10 @@ def trade_off(study: StudyResult) -> Figure:
             )
         axes.axvline(study.config["max_gap"], **_RULE, label="bound")
         axes.set(xlabel=f"Gap at {radius(study)}", ylabel=f"Robust accuracy at {radius(study)}")
-        axes.set_xlim(left=0)
+        peers = headlines[headlines["dataset"] == runs["dataset"].iloc[0]]
+        widest = max([study.config["max_gap"], *peers["gap"].dropna()])
+        axes.set_xlim(0, 0.005 + 1.08 * widest)
+        axes.set_ylim(peers["robust_accuracy"].min() - 0.01, peers["robust_accuracy"].max() + 0.01)
     shared_legend(drawing)
     return Figure(
         "trade-off",

@@ -6,7 +6,7 @@ import pandas as pd
 
 from steadfair.core.errors import listing
 from steadfair.report.parts import StudyResult, number
-from steadfair.report.robust.frames import gathered, radius
+from steadfair.report.robust.frames import gathered, matching, radius
 
 
 def preferred(runs: pd.DataFrame, max_gap: float) -> Any:
@@ -22,80 +22,130 @@ def preferred(runs: pd.DataFrame, max_gap: float) -> Any:
 
 def _figures(run: Any) -> str:
     gap = f"a gap of {number(run.gap)} (95% interval {number(run.low)} to {number(run.high)})"
-    if pd.isna(run.low):
-        gap = "an undefined gap, since a group has no test rows to compare"
-    return f"a robust accuracy of {number(run.robust_accuracy)} and {gap}"
+    if pd.isna(run.gap):
+        gap = "an undefined gap (a group has no test rows to compare)"
+    return f"{gap} and a robust accuracy of {number(run.robust_accuracy)}"
 
 
-def _baseline(run: Any) -> str:
-    text = f"the {run.model} {run.method} model has {_figures(run)}"
-    if run.low == 0:
-        return f"{text}: the interval reaches 0, so these rows do not show that one group is hurt."
-    return f"{text}."
-
-
-def _advice(chosen: Any, files: dict[Any, str], max_gap: float) -> str:
+def _opening(study: StudyResult, reference: Any, chosen: Any) -> str:
+    setting = (
+        f"On {reference.dataset} (notion {reference.notion}), when inputs can shift by "
+        f"{radius(study)},"
+    )
+    found = f"the {reference.model} {reference.method} model has {_figures(reference)}"
     if chosen is None:
         return (
-            f"No model both keeps its training gap within {max_gap:g} at that radius and beats "
-            "giving everyone the same decision, so none is recommended."
+            f"{setting} no method helped, so no model is recommended: none both keeps its training "
+            f"gap within {study.config['max_gap']:g} and beats one decision for everyone; {found}."
         )
-    if pd.isna(chosen.low):
-        verdict = ""
-    elif chosen.high <= max_gap:
-        verdict = " The test rows confirm the bound."
-    elif chosen.low > max_gap:
-        verdict = " The test rows show that the bound does not carry over to new rows."
-    else:
-        verdict = " The test rows neither confirm the bound nor refute it."
+    file = matching(study.runs, chosen, "model", "method")["model_file"].iloc[0]
+    if chosen.method == "erm":
+        return f"{setting} no method improves on ordinary training, so use {file}: {found}."
+    advice = f"{setting} use the {chosen.model} {chosen.method} model, {file}"
+    if reference.method != "erm":
+        return f"{advice}: it has {_figures(chosen)}."
     return (
-        f"Use the {chosen.model} {chosen.method} model, the most accurate by training and "
-        f"validation figures of those with a training gap within {max_gap:g}: "
-        f"{files[chosen.model, chosen.method]}. It has {_figures(chosen)}; one decision for "
-        f"everyone would score {number(chosen.constant_accuracy)}.{verdict}"
+        f"{advice}: it has {_figures(chosen)}, where ordinary training has {_figures(reference)}."
+    )
+
+
+def _who(study: StudyResult, run: Any) -> str:
+    """Which group the reference model is hardest on."""
+    if pd.isna(run.gap):
+        return ""
+    if run.low == 0:
+        return (
+            f"The interval for {run.method}'s gap reaches 0, so the test rows do not show that it "
+            "is harder on one group."
+        )
+    cells = matching(gathered(study, "groups"), run, "model", "method", "rho")
+    strata = (part.sort_values("robustly_accepted") for _, part in cells.groupby("among"))
+    widest = max(strata, key=lambda part: part["robustly_accepted"].diff().sum())
+    least, most = widest.iloc[0], widest.iloc[-1]
+    among = "" if least["among"] == "all" else f" among rows with the {least['among']} label"
+    return (
+        f"Under {run.method}, {least['robustly_accepted']:.1%} of group {least['group']!r} stay "
+        f"accepted{among}, against {most['robustly_accepted']:.1%} of {most['group']!r}."
+    )
+
+
+def _gain(study: StudyResult, chosen: Any) -> str:
+    """What the paired intervals show of the chosen model against ordinary training."""
+    change = matching(gathered(study, "changes"), chosen, "model", "method")
+    change = change[change["baseline"] == "erm"].iloc[0]
+    narrower, better = change["gap.high"] < 0, change["robust_accuracy.low"] > 0
+    gap = "a narrower gap" if narrower else "a wider gap" if change["gap.low"] > 0 else ""
+    worse = change["robust_accuracy.high"] < 0
+    accuracy = "higher robust accuracy" if better else "lower robust accuracy" if worse else ""
+    shown = " and ".join(filter(None, [gap, accuracy])) or "no clear difference"
+    doubt = "" if narrower or better else ", so they do not show that the method helped"
+    return f"Paired with erm, the {chosen.test_rows:,} test rows show {shown}{doubt}."
+
+
+def _bound(chosen: Any, max_gap: float) -> str:
+    text = f"Its training gap is {number(chosen.train_gap)}, within the bound of {max_gap:g}"
+    if pd.isna(chosen.gap):
+        return f"{text}."
+    if chosen.high <= max_gap:
+        verdict = "which the test rows confirm"
+    elif chosen.low > max_gap:
+        verdict = "but the test rows show that the bound does not carry over"
+    else:
+        verdict = "which the test rows neither confirm nor refute"
+    zero = " Its test gap's interval reaches 0." * (chosen.low == 0 and chosen.method != "erm")
+    return f"{text}, {verdict}.{zero} With no attack its test gap is {number(chosen.plain_gap)}."
+
+
+def _basis(study: StudyResult, chosen: Any, every: pd.DataFrame) -> str:
+    text = f"It was chosen on seed {chosen.seed}'s training and validation figures"
+    if study.seeds == 1:
+        return f"{text}."
+    same = every[(every["model"] == chosen.model) & (every["method"] == chosen.method)]
+    gap, accuracy = same[["gap", "robust_accuracy"]].mean(skipna=False)
+    return (
+        f"{text}; over {study.seeds} seeds the method averages a gap of {number(gap)} and a robust "
+        f"accuracy of {number(accuracy)}."
     )
 
 
 def sentences(study: StudyResult) -> list[str]:
-    """For the first seed, whose model is the one named, with the mean over seeds beside it."""
+    """For the first seed, whose model is the one named."""
     found, max_gap = [], study.config["max_gap"]
-    first = study.runs[study.runs["seed"] == study.first_seed]
-    cases = gathered(study, "headlines").groupby(["dataset", "notion"], sort=False)
-    for (dataset, notion), every in cases:
+    for _, every in gathered(study, "headlines").groupby(["dataset", "notion"], sort=False):
         runs = every[every["seed"] == study.first_seed]
         chosen = preferred(runs, max_gap)
         family = runs[runs["model"] == (chosen.model if chosen else runs["model"].iloc[0])]
-        plain = next(family.sort_values("method", key=lambda names: names != "erm").itertuples())
-        named = first[(first["dataset"] == dataset) & (first["notion"] == notion)]
-        files = named.set_index(["model", "method"])["model_file"].to_dict()
-        movable = next(each["movable"] for each in study.details if each["dataset"] == dataset)
-        parts = [
-            f"On {dataset} (notion {notion}, {plain.test_rows:,} test rows), with "
-            f"{listing(movable, 5)} moved by up to {radius(study)}, {_baseline(plain)}",
-            _advice(chosen, files, max_gap),
-        ]
-        if chosen and study.seeds > 1:
-            same = every[(every["model"] == chosen.model) & (every["method"] == chosen.method)]
-            parts.append(
-                f"That is seed {study.first_seed}; the means over {study.seeds} seeds are "
-                f"{number(same['robust_accuracy'].mean())} and {number(same['gap'].mean())}."
-            )
-        found.append(" ".join(parts))
+        ordinary = family[family["method"] == "erm"]
+        reference = next(ordinary.itertuples(), chosen or next(family.itertuples()))
+        parts = [_opening(study, reference, chosen), _who(study, reference)]
+        if chosen and chosen.method != reference.method:
+            parts.append(_gain(study, chosen))
+        if chosen:
+            parts += [_bound(chosen, max_gap), _basis(study, chosen, every)]
+        parts.append(
+            f"The attacker moves {listing(reference.movable, 5)}, and one decision for everyone "
+            f"would score {number(reference.constant_accuracy)}."
+        )
+        found.append(" ".join(filter(None, parts)))
     return found
 
 
 def warnings(study: StudyResult) -> list[str]:
     runs, found = gathered(study, "headlines"), []
     flags = {
-        "are constant: nearly every row gets the same decision": runs["constant"],
-        "could not meet the bound on the training rows": ~runs["bound_met"],
+        "are constant (nearly every row gets the same decision)": runs["constant"],
+        "could not meet the bound on the training rows (loosen `max_gap`, or merge small groups)": (
+            ~runs["bound_met"]
+        ),
         "met the bound in training but clearly exceed it on the test rows": (
             runs["bounded"]
             & runs["bound_met"]
-            & (runs["train_rho"] == runs["rho"])
-            & (runs["low"] > study.config["max_gap"])
+            & (
+                runs["low"].where(runs["train_rho"] > 0, runs["plain_low"])
+                > study.config["max_gap"]
+            )
         ),
-        "have no interval for their gap, since a group has no test rows": runs["low"].isna(),
+        "have an undefined test gap, since a group has no test rows to compare": runs["gap"].isna(),
     }
     for what, flagged in flags.items():
         for (dataset, notion), some in runs[flagged].groupby(["dataset", "notion"], sort=False):

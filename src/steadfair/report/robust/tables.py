@@ -18,19 +18,28 @@ def _table(
     row: Callable[[pd.DataFrame], dict[str, str]],
     **more_keys: str,
 ) -> Table:
+    if frame.empty:
+        return Table(name, frame, caption)
     keys = _KEYS | more_keys
-    parts: Any = frame.groupby(list(keys), sort=False) if len(frame) else ()
+    # What every row shares goes in the caption, to keep the table narrow.
+    for key in ("dataset", "notion", "among"):
+        if key in keys and frame[key].nunique() == 1:
+            caption += f" {keys.pop(key)}: {frame[key].iloc[0]}."
+    parts: Any = frame.groupby(list(keys), sort=False)
     rows = [dict(zip(keys.values(), key, strict=True)) | row(part) for key, part in parts]
-    return Table(name, pd.DataFrame(rows), caption, labels=len(keys))
+    cells = pd.DataFrame(rows)
+    return Table(name, cells.loc[:, (cells != "").any()], caption, labels=len(keys))
 
 
 def _interval(rows: pd.DataFrame, value: str, prefix: str = "", signed: bool = False) -> str:
-    middle, low, high = rows[[value, f"{prefix}low", f"{prefix}high"]].astype(float).mean()
+    middle, low, high = (
+        rows[[value, f"{prefix}low", f"{prefix}high"]].astype(float).mean(skipna=False)
+    )
     return interval(middle, low, high, signed=signed)
 
 
 def _means(rows: pd.DataFrame, columns: dict[str, str]) -> dict[str, str]:
-    return {title: number(rows[column].mean()) for column, title in columns.items()}
+    return {title: number(rows[column].mean(skipna=False)) for column, title in columns.items()}
 
 
 def results(study: StudyResult) -> Table:
@@ -38,13 +47,17 @@ def results(study: StudyResult) -> Table:
         counts = {"constant": runs["constant"].sum(), "bound not met": (~runs["bound_met"]).sum()}
         return {
             "Accuracy, no attack": mean_and_spread(runs["accuracy"]),
+            "Test gap, no attack": _interval(runs, "plain_gap", "plain_"),
             "Robust accuracy": _interval(runs, "robust_accuracy", "robust_accuracy_"),
             "Training gap": number(runs["train_gap"].mean()),
             "Test gap": _interval(runs, "gap"),
             "Flags": ", ".join(f"{flag} in {n} of {len(runs)}" for flag, n in counts.items() if n),
         }
 
-    caption = f"Figures at {radius(study)}, with 95% intervals."
+    caption = (
+        f"Figures with no attack and at {radius(study)}. Brackets hold 95% intervals; ± is the "
+        "standard deviation over seeds."
+    )
     return _table("results", caption, gathered(study, "headlines"), row)
 
 
@@ -62,11 +75,11 @@ def paired(study: StudyResult) -> Table:
 def certified(study: StudyResult) -> Table:
     columns = {
         "robust_accuracy": "Robust accuracy",
-        "certified_accuracy": "at least",
+        "certified_accuracy": "Certified floor",
         "gap": "Gap",
-        "certified_gap": "at most",
+        "certified_gap": "Certified ceiling",
         "worst_gap": "Worst-case gap",
-        "certified_worst_gap": "at worst",
+        "certified_worst_gap": "Its ceiling",
     }
     caption = f"What the attack found at {radius(study)}, each with its certified limit."
     runs = gathered(study, "headlines")
@@ -77,9 +90,9 @@ def groups(study: StudyResult) -> Table:
     def row(cells: pd.DataFrame) -> dict[str, str]:
         return {
             "Test rows": f"{cells['rows'].mean():,.0f}",
-            "Accepted": number(cells["accepted"].mean()),
+            "Accepted": number(cells["accepted"].mean(skipna=False)),
             "Robustly accepted": _interval(cells, "robustly_accepted"),
-            "Certified": number(cells["certified_accepted"].mean()),
+            "Certified": number(cells["certified_accepted"].mean(skipna=False)),
         }
 
     cells = gathered(study, "groups")
