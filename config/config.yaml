@@ -22,3 +22,12 @@ studies:
     new: {model: linear_svm, rows: 4884}
     notions: [dp, eo]
     select: {tolerance: 0.1}
+  # One training label in ten is flipped, all among men. A few clean rows are at hand.
+  tamper:
+    kind: poison
+    datasets: [adult]
+    rows: 4000
+    attacks:
+      - {kind: none}
+      - {kind: group_margin, share: 0.1, group: Male}
+    clean_shares: [0.05, 0.01]

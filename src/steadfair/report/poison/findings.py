@@ -14,8 +14,8 @@ _CAUTIONS = {
     "missed": "the bound on the training gap was not met by",
     "constant": "these models are constant, giving nearly every row the same decision:",
     "unfair": "the test gap is clearly above the bound for",
-    "doubted": "the clean rows contradicted the repaired labels, so the ranking of suspect rows "
-    "is unreliable, for",
+    "doubted": "the clean rows did not fully bear out the repaired labels, so the tampering may "
+    "have another form than the one modelled by",
 }
 
 
@@ -77,12 +77,11 @@ def _suspects(study: StudyResult, dataset: str, run: Any) -> str:
 def _gap(run: Any, max_gap: float) -> str:
     if pd.isna(run.gap):
         return "its gap is undefined, since a group has no test rows to compare"
-    reading = "which reaches 0, so these rows do not show that one group is favoured"
-    if run.low > 0:
-        reading = f"which spans the bound of {max_gap:g}"
-        if run.low > max_gap or run.high <= max_gap:
-            reading = f"{'above' if run.low > max_gap else 'within'} the bound of {max_gap:g}"
-    return f"its gap {number(run.gap)} ({_bracket(run.low, run.high)}, {reading})"
+    side = "lies above" if run.low > max_gap else "lies within" if run.high <= max_gap else "spans"
+    reading = f"{side} the bound of {max_gap:g}"
+    if run.low == 0:
+        reading += " and reaches 0: these rows do not show that one group is favoured"
+    return f"its gap {number(run.gap)} ({_bracket(run.low, run.high)}, which {reading})"
 
 
 def _advice(study: StudyResult, chosen: pd.DataFrame, file: str) -> str:

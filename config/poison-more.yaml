@@ -1,0 +1,43 @@
+# The attacks of poison.yaml on Adult and on the synthetic data, and FR-Train's own experiment.
+# docs/results/poison.md has the figures.
+seeds: 5
+datasets:
+  adult: {builtin: adult}
+  synthetic: {builtin: synthetic, use_sensitive: true}
+studies:
+  census:
+    kind: poison
+    datasets: [adult]
+    rows: 3500
+    test_share: 0.3
+    attacks:
+      - {kind: none}
+      - {kind: margin, share: 0.2}
+      - {kind: group_margin, share: 0.1, group: Male}
+      - {kind: random, share: 0.1, group: Male, label: unfavourable}
+      - {kind: region, share: 0.1, column: age, end: low}
+      - {kind: decoy, share: 0.2}
+    clean_shares: [0.05, 0.01]
+  gaussians:
+    kind: poison
+    datasets: [synthetic]
+    rows: 2000
+    attacks:
+      - {kind: none}
+      - {kind: margin, share: 0.2}
+      - {kind: group_margin, share: 0.1, group: 1}
+      - {kind: random, share: 0.1, group: 1, label: favourable}
+      - {kind: region, share: 0.1, column: x1, end: low}
+      - {kind: decoy, share: 0.2}
+    clean_shares: [0.05, 0.01]
+  # The paper aims at a disparate impact of 0.8, which is a gap of about 0.1 on these data.
+  published:
+    kind: poison
+    datasets: [synthetic]
+    rows: 2000
+    attacks:
+      - {kind: none}
+      - {kind: group_margin, share: 0.1, group: 1}
+    clean_shares: [0.1]
+    methods: [mi, fr_train, repair]
+    max_gap: 0.1
