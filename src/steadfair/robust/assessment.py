@@ -8,7 +8,7 @@ import numpy as np
 from steadfair.core.scorers import Scorer, scorer_from_tree
 from steadfair.core.store import Tree
 from steadfair.robust.decisions import constant_accuracy
-from steadfair.robust.evaluate import acceptances, compare, decide_across, figures
+from steadfair.robust.evaluate import Figures, acceptances, compare, decide_across, figures
 from steadfair.robust.problem import Problem
 from steadfair.robust.rows import Rows
 from steadfair.robust.search import judge
@@ -17,13 +17,21 @@ from steadfair.robust.theorem import Guarantee, guarantee
 _NO_GUARANTEE = {field.name: np.nan for field in fields(Guarantee)}
 
 
-def _training_figures(scorer: Scorer, train: Problem, test: Problem, rho: float) -> Tree:
+def _run(scorer: Scorer, about: Tree, train: Problem, test: Problem, tested: Figures) -> Tree:
+    """A row of runs.csv."""
     # One radius at a time, as in the fit, so that `train_gap` is the gap that the fit bounded.
-    seen = judge(replace(train, rho=rho), scorer)
-    theorem = guarantee(scorer, train, test, rho)
-    return {"train_gap": seen.gap, "train_robust_accuracy": seen.robust_accuracy} | (
-        asdict(theorem) if theorem else _NO_GUARANTEE
-    )
+    seen = judge(replace(train, rho=tested.rho), scorer)
+    theorem = guarantee(scorer, train, test, tested.rho)
+    return {
+        **asdict(tested),
+        "constant": tested.constant or about["constant"],
+        "train_gap": seen.gap,
+        "train_robust_accuracy": seen.robust_accuracy,
+        **(asdict(theorem) if theorem else _NO_GUARANTEE),
+        **{key: about[key] for key in ("train_rho", "bound_met", "C")},
+        "gamma": about["gamma"] or np.nan,
+        "train_rows": len(train.y),
+    }
 
 
 def evaluate_step(rows: Rows, job: Tree, fits: Iterable[Tree]) -> Tree:
@@ -35,29 +43,21 @@ def evaluate_step(rows: Rows, job: Tree, fits: Iterable[Tree]) -> Tree:
     runs, headlines, groups, main = [], [], [], {}
     for name, model in (pair for fit in fits for pair in fit["models"].items()):
         scorer, about = scorer_from_tree(model["rule"]["scorer"]), model["about"]
-        method = about["method"]
-        keys = {"model": about["model"], "notion": notion, "method": method}
+        keys = {"model": about["model"], "notion": notion, "method": about["method"]}
         found = decide_across(scorer, test, [0.0, main_rho, *job["rhos"]])
-        unattacked = figures(test, 0.0, found[0.0])
-        for rho, decisions in found.items():
-            accepted = acceptances(test, names, rho, decisions)
-            run = keys | asdict(figures(test, rho, decisions))
-            run["constant"] |= about["constant"]
-            run |= _training_figures(scorer, train, test, rho)
-            run |= {key: about[key] for key in ("train_rho", "bound_met", "C")}
-            run |= {
-                "gamma": about["gamma"] or np.nan,
-                "train_rows": len(train.y),
-                "model_file": name,
-            }
-            groups += [keys | asdict(each) for each in accepted]
-            if rho in job["rhos"]:
-                runs.append(run)
-            if rho == main_rho:
-                training = {"train_constant": about["constant"], "bounded": bool(about["bound"])}
-                plain = {f"plain_{key}": getattr(unattacked, key) for key in ("gap", "low", "high")}
-                headlines.append(run | training | plain | {"optimism": about["optimism"]})
-                main[method] = decisions
+        at = {
+            rho: keys | _run(scorer, about, train, test, figures(test, rho, decisions))
+            for rho, decisions in found.items()
+        }
+        runs += [at[rho] | {"model_file": name} for rho in job["rhos"]]
+        main[about["method"]] = found[main_rho]
+        groups += [keys | asdict(a) for a in acceptances(test, names, main_rho, found[main_rho])]
+        headlines.append(
+            at[main_rho]
+            | {f"plain_{key}": at[0.0][key] for key in ("gap", "low", "high", "train_gap")}
+            | {"train_constant": about["constant"], "bounded": bool(about["bound"])}
+            | {"optimism": about["optimism"]}
+        )
     changes = []
     for method, baseline in job["pairs"]:
         accuracy, gap = compare(test, main[method], main[baseline])

@@ -1,13 +1,13 @@
 """The attacker: projected gradient steps inside an L2 ball over the movable columns."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 
 from steadfair.core.scorers import ACTIVATIONS, Kernel, Linear, Scorer, gaussian_kernel
 
 _BLOCK_CELLS = 500_000  # rows times units held at once
+_PROBES = 32
 
 # Each activation's derivative, as a function of its output.
 _DERIVATIVES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -54,7 +54,7 @@ def landscape(scorer: Scorer, X: np.ndarray, movable: np.ndarray) -> Landscape:
 
         return kernel
 
-    activate: Any = ACTIVATIONS[scorer.activation]
+    activate = ACTIVATIONS[scorer.activation]
     weights = [scorer.weights[0][movable], *scorer.weights[1:]]
     biases = [fixed @ scorer.weights[0][~movable] + scorer.biases[0], *scorer.biases[1:]]
 
@@ -78,26 +78,29 @@ def attack(
     movable: np.ndarray,
     *,
     steps: int = 20,
-    starts: int = 5,
+    starts: int = 4,
 ) -> np.ndarray:
     """Move each row by at most `rho` to raise its score (`towards` +1) or lower it (−1).
 
-    The first start is the row itself. The others are the same points of the sphere for every row,
-    so that a row's result does not depend on which rows come with it.
+    The first start is the row itself. The others are the row's best among some points of the
+    sphere, which gets past flat ground. All rows try the same points, so that a row's result does
+    not depend on which rows come with it.
     """
     moved = np.array(X, dtype=float)
     if rho == 0 or not movable.any():
         return moved
     signs = np.broadcast_to(towards, len(X))
-    origins = rho * _unit(np.random.default_rng(0).normal(size=(starts, int(movable.sum()))))
-    origins[2::2] = -origins[1:-1:2]
-    origins[0] = 0.0
+    half = np.random.default_rng(0).normal(size=(_PROBES // 2, int(movable.sum())))
+    probes = rho * _unit(np.vstack([half, -half]))
     for block in blocks(scorer, len(X)):
         rows, sign = moved[block], signs[block]
         at, home = landscape(scorer, rows, movable), rows[:, movable]
         best, best_shift = np.full(len(rows), -np.inf), np.zeros_like(home)
-        for origin in origins:
-            shift = np.broadcast_to(origin, home.shape)
+        origins = [np.zeros_like(home)]
+        if starts > 1:
+            ranks = np.argsort([-sign * at(home + probe)[0] for probe in probes], axis=0)
+            origins += list(probes[ranks[: starts - 1]])
+        for shift in origins:
             for step in range(steps + 1):
                 score, gradient = at(home + shift)
                 better = sign * score > best

@@ -1,7 +1,6 @@
 """Bounds on the score that hold on a row's whole ball, whatever the attack."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -92,7 +91,7 @@ def _floor(slope: np.ndarray, bend: np.ndarray, rho: float) -> np.ndarray:
 
 def _network_bounds(scorer: Network, X: np.ndarray, rho: float, movable: np.ndarray) -> Bounds:
     """The tighter of interval bounds and a linear relaxation of every unit."""
-    activate: Any = ACTIVATIONS[scorer.activation]
+    activate = ACTIVATIONS[scorer.activation]
     first = scorer.weights[0][movable]
     centre = X @ scorer.weights[0] + scorer.biases[0]
     reach = rho * np.linalg.norm(first, axis=0)
@@ -117,7 +116,7 @@ def _network_bounds(scorer: Network, X: np.ndarray, rho: float, movable: np.ndar
 
 def _band(activation: str, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, ...]:
     """Slope, offset and error such that |act(z) − slope·z − offset| ≤ error on [low, high]."""
-    activate: Any = ACTIVATIONS[activation]
+    activate = ACTIVATIONS[activation]
     slope = (activate(high) - activate(low)) / np.maximum(high - low, 1e-12)
     # act(z) − slope·z is extreme at an end, at ReLU's kink, or where act′(z) = slope.
     turn = np.zeros_like(slope)

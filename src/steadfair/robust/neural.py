@@ -48,6 +48,7 @@ def _train(
     layers: Layers,
     data: tuple[jax.Array, jax.Array, jax.Array],
     key: jax.Array,
+    count: int,
     columns: jax.Array,
     rho: float,
     ridge: float,
@@ -55,13 +56,15 @@ def _train(
     steps: int,
     relaxation: str,
 ) -> Layers:
-    """Adam on random batches. The gap's term is a weighted mean, so a batch has no bias."""
+    """Adam on random batches of the first `count` rows.
+
+    The gap's term is a weighted mean, so a batch's estimate of it has no bias.
+    """
 
     def cost(layers: Layers, X: jax.Array, y: jax.Array, weights: jax.Array) -> jax.Array:
         directions = jnp.array([-1.0, 1.0])
         low, high = jax.vmap(lambda way: _attacked_scores(layers, X, way, rho, columns))(directions)
-        # Generalised cross-entropy, (1 − √p)·2. It is bounded, so rows that the attacker wins
-        # anyway do not drag the boundary, as they do under the hinge.
+        # The same loss as descent.bounded.
         loss = 2.0 - 2.0 * jnp.exp(jax.nn.log_sigmoid(2.0 * jnp.where(y > 0, low, -high)) / 2)
         term = jnp.abs(weights) * _TERMS[relaxation](jnp.sign(weights) * low)
         return jnp.mean(loss + term) + ridge * sum(jnp.sum(W**2) for W, _ in layers) / 2
@@ -70,7 +73,7 @@ def _train(
 
     def update(step: int, state: tuple[Layers, optax.OptState]) -> tuple[Layers, optax.OptState]:
         layers, moments = state
-        rows = jax.random.randint(jax.random.fold_in(key, step), (_BATCH,), 0, len(data[0]))
+        rows = jax.random.randint(jax.random.fold_in(key, step), (_BATCH,), 0, count)
         gradient = jax.grad(cost)(layers, *(part[rows] for part in data))
         change, moments = adam.update(gradient, moments)
         return optax.apply_updates(layers, change), moments
@@ -78,15 +81,23 @@ def _train(
     return jax.lax.fori_loop(0, steps, update, (layers, adam.init(layers)))[0]
 
 
+def _padded(values: np.ndarray) -> jax.Array:
+    """Rows up to a power of two, so that tables of about one size share their compiled code."""
+    spare = (1 << (len(values) - 1).bit_length()) - len(values)
+    widths = [(0, spare)] + [(0, 0)] * (values.ndim - 1)
+    return jnp.asarray(np.pad(values.astype(np.float32), widths))
+
+
 def fit_neural(problem: Problem, settings: Settings) -> Fit:
     """Train without the bound, then fine-tune that network afresh for each set of multipliers."""
     rows, inputs = problem.X.shape
     keys = jax.random.split(jax.random.key(settings.seed), 3)
-    X, y = jnp.asarray(problem.X, jnp.float32), jnp.asarray(problem.y, jnp.float32)
+    X, y = _padded(problem.X), _padded(problem.y)
     columns = np.flatnonzero(problem.movable & (problem.rho > 0))
     steps = max(600, 5 * rows // _BATCH)
     train = partial(
         _train,
+        count=rows,
         columns=columns,
         rho=float(problem.rho),
         ridge=1.0 / (settings.C * rows),
@@ -97,7 +108,7 @@ def fit_neural(problem: Problem, settings: Settings) -> Fit:
     start = train(start, (X, y, jnp.zeros_like(y)), keys[1], rate=0.03)
 
     def solve(pull: np.ndarray) -> Scorer:
-        weights = jnp.asarray(problem.row_weights(pull), jnp.float32)
+        weights = _padded(problem.row_weights(pull))
         return to_scorer(train(start, (X, y, weights), keys[2], rate=0.01))
 
     return search_multipliers(problem, to_scorer(start), solve)

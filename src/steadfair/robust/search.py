@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from steadfair.core.scorers import Network, Scorer
+from steadfair.core.scorers import Kernel, Linear, Scorer
 from steadfair.metrics.acceptance import acceptance_gap
 from steadfair.robust.attack import attack
 from steadfair.robust.decisions import constant_accuracy, decide, is_constant
@@ -53,15 +53,20 @@ def best(problem: Problem, fits: Iterable[Fit]) -> Fit:
 
     seen = list(fits)
     if not any(useful(problem, fit) for fit in seen):
-        nearest = sorted((fit for fit in seen if not fit.constant), key=lambda fit: fit.gap)[:3]
+        nearest = sorted(seen, key=lambda fit: (fit.constant, fit.gap))[:3]
         shifted = [_shift_threshold(problem, fit.scorer) for fit in nearest]
         seen += [fit for fit in shifted if useful(problem, fit)]
-    return max(seen, key=rank)
+    found = max(seen, key=rank)
+    if found.bound_met and found.robust_accuracy < constant_accuracy(problem.y):
+        # A constant model meets the bound too and is more accurate. It gets flagged as such.
+        return judge(problem, _rescaled(found.scorer, 0.0, 1.0 if problem.y.mean() > 0 else -1.0))
+    return found
 
 
 def _shift_threshold(problem: Problem, scorer: Scorer) -> Fit:
     """The last resort: the most accurate intercept, shared by all groups, that meets the bound."""
     X, y, rho, movable = problem.X, problem.y, problem.rho, problem.movable
+    bound = 1.0 if problem.max_gap is None else problem.max_gap
     low, high = (
         scorer.score(attack(scorer, X, towards, rho, movable, steps=5, starts=1))
         for towards in (-1.0, 1.0)
@@ -70,15 +75,22 @@ def _shift_threshold(problem: Problem, scorer: Scorer) -> Fit:
     cut = max(
         [0.0, *(levels[1:] + levels[:-1]) / 2],
         key=lambda cut: (
-            _gap(problem, low > cut) <= (problem.max_gap or 0.0),
+            not _gap(problem, low > cut) > bound,  # with one group, the gap is NaN
             np.mean(np.where(y > 0, low > cut, high <= cut)),
         ),
     )
-    if isinstance(scorer, Network):
-        return judge(
-            problem, replace(scorer, biases=[*scorer.biases[:-1], scorer.biases[-1] - cut])
-        )
-    return judge(problem, replace(scorer, b=float(scorer.b - cut)))
+    return judge(problem, _rescaled(scorer, 1.0, -float(cut)))
+
+
+def _rescaled(scorer: Scorer, factor: float, shift: float) -> Scorer:
+    """The model whose score is factor·score + shift."""
+    if isinstance(scorer, Linear):
+        return Linear(factor * scorer.w, factor * scorer.b + shift)
+    if isinstance(scorer, Kernel):
+        return replace(scorer, coef=factor * scorer.coef, b=factor * scorer.b + shift)
+    weights = [*scorer.weights[:-1], factor * scorer.weights[-1]]
+    biases = [*scorer.biases[:-1], factor * scorer.biases[-1] + shift]
+    return replace(scorer, weights=weights, biases=biases)
 
 
 def next_pull(pull: np.ndarray, rates: np.ndarray, step: np.ndarray, width: float) -> np.ndarray:
@@ -113,7 +125,7 @@ def search_multipliers(
     """
     fits = [judge(problem, start)]
     if problem.max_gap is None or fits[0].bound_met:
-        return fits[0]
+        return best(problem, fits)
     pull, pace, width = np.zeros_like(problem.shares), 2.0, AIM * problem.max_gap
     for turn in range(1, 2 * rounds + 1):
         # A cell's rate answers to pull/share, so steps in proportion to shares move all alike.

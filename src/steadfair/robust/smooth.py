@@ -91,7 +91,7 @@ def fit_smooth(problem: Problem, family: Family, theta: np.ndarray) -> Fit:
     """From the unbounded solution θ, sharpen the sigmoid in stages until the counted gap holds."""
     fits = [judge(problem, family.scorer(theta))]
     if problem.max_gap is None or fits[0].bound_met:
-        return fits[0]
+        return best(problem, fits)
     pull, offset = np.zeros((2, *problem.shares.shape))
     width = AIM * problem.max_gap
 

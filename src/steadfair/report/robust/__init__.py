@@ -22,7 +22,14 @@ _NOTES = [
 
 def section(study: StudyResult) -> Section:
     drawn = [figures.accuracy(study), figures.gap(study), figures.trade_off(study)]
-    shown = [tables.results, tables.paired, tables.certified, tables.groups, tables.theorem]
+    shown = [
+        tables.results,
+        tables.unattacked,
+        tables.paired,
+        tables.certified,
+        tables.groups,
+        tables.theorem,
+    ]
     return Section(
         question="Inputs can shift. Is one group easier to push into a refusal?",
         findings=findings.sentences(study),

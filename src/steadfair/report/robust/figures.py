@@ -108,6 +108,7 @@ def trade_off(study: StudyResult) -> Figure:
         axes.set(xlabel=f"Gap at {radius(study)}", ylabel=f"Robust accuracy at {radius(study)}")
         peers = headlines[headlines["dataset"] == runs["dataset"].iloc[0]]
         widest = max([study.config["max_gap"], *peers["gap"].dropna()])
+        axes.locator_params(nbins=5)
         axes.set_xlim(0, 0.005 + 1.08 * widest)
         axes.set_ylim(peers["robust_accuracy"].min() - 0.01, peers["robust_accuracy"].max() + 0.01)
     shared_legend(drawing)

@@ -58,7 +58,7 @@ def _who(study: StudyResult, run: Any) -> str:
             f"The interval for {run.method}'s gap reaches 0, so the test rows do not show that it "
             "is harder on one group."
         )
-    cells = matching(gathered(study, "groups"), run, "model", "method", "rho")
+    cells = matching(gathered(study, "groups"), run, "model", "method")
     strata = (part.sort_values("robustly_accepted") for _, part in cells.groupby("among"))
     widest = max(strata, key=lambda part: part["robustly_accepted"].diff().sum())
     least, most = widest.iloc[0], widest.iloc[-1]

@@ -46,19 +46,27 @@ def results(study: StudyResult) -> Table:
     def row(runs: pd.DataFrame) -> dict[str, str]:
         counts = {"constant": runs["constant"].sum(), "bound not met": (~runs["bound_met"]).sum()}
         return {
-            "Accuracy, no attack": mean_and_spread(runs["accuracy"]),
-            "Test gap, no attack": _interval(runs, "plain_gap", "plain_"),
             "Robust accuracy": _interval(runs, "robust_accuracy", "robust_accuracy_"),
             "Training gap": number(runs["train_gap"].mean()),
             "Test gap": _interval(runs, "gap"),
             "Flags": ", ".join(f"{flag} in {n} of {len(runs)}" for flag, n in counts.items() if n),
         }
 
-    caption = (
-        f"Figures with no attack and at {radius(study)}. Brackets hold 95% intervals; ± is the "
-        "standard deviation over seeds."
-    )
+    caption = f"Figures under attack at {radius(study)}, with 95% intervals."
     return _table("results", caption, gathered(study, "headlines"), row)
+
+
+def unattacked(study: StudyResult) -> Table:
+    def row(runs: pd.DataFrame) -> dict[str, str]:
+        return {
+            "Accuracy": mean_and_spread(runs["accuracy"]),
+            "Accepted": number(runs["positive_rate"].mean()),
+            "Training gap": number(runs["plain_train_gap"].mean()),
+            "Test gap": _interval(runs, "plain_gap", "plain_"),
+        }
+
+    caption = "The same models with no attack. ± is the standard deviation over seeds."
+    return _table("unattacked", caption, gathered(study, "headlines"), row)
 
 
 def paired(study: StudyResult) -> Table:
@@ -97,7 +105,6 @@ def groups(study: StudyResult) -> Table:
 
     cells = gathered(study, "groups")
     caption = f"Each group's share accepted with no attack and at {radius(study)}."
-    cells = cells[cells["rho"] == study.config["train_rho"]]
     return _table("groups", caption, cells, row, among="True label", group="Group")
 
 
