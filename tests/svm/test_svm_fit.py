@@ -8,7 +8,7 @@ from steadfair.svm.fit import fit_svm
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("gamma", [None])
+@pytest.mark.parametrize("gamma", [None, 1e-4, 0.3, 1e3])
 def test_dual_objective_matches_cvxpy_at_the_grids_corners(kind, gamma):
     X, y = table(kind)
     K, boosted = gram(X, X, gamma), np.arange(len(y)) % 3 == 0

@@ -17,7 +17,8 @@ _OPTIONS: dict[str, Any] = {
     "_nrt": False,
     "no_cfunc_wrapper": True,
 }
-inner = njit(no_cpython_wrapper=True, **_OPTIONS)
+_INNER: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
+inner = njit(**_INNER)
 entry = njit(cache=True, nogil=True, **_OPTIONS)
 
 
@@ -45,6 +46,10 @@ class Solved(NamedTuple):
     alpha: np.ndarray  # for each slot
     w: np.ndarray  # for each slot, on explicit features
     b: np.ndarray  # for each slot
+
+    @property
+    def converged(self) -> np.ndarray:
+        return self.violation <= TOLERANCE
 
     @classmethod
     def blank(cls, chain: Chain, bits: int, features: int) -> Self:

@@ -6,7 +6,7 @@ import numpy as np
 
 from steadfair.core.errors import InputError
 from steadfair.core.scorers import Kernel, Linear
-from steadfair.svm.chain import TOLERANCE, Chain
+from steadfair.svm.chain import Chain
 from steadfair.svm.rows import Rows, check_positive, constant_score, merge_rows
 from steadfair.svm.solvers import make_solver
 
@@ -59,7 +59,7 @@ def fit_svm(
     out = solver.follow(chain)
     violation = float(out.violation[-1])
     alpha = _share_out(rows, out.alpha[-1], weights)
-    return SVMFit(solver.scorer(out), violation <= TOLERANCE, solver.approximate, violation, alpha)
+    return SVMFit(solver.scorer(out), bool(out.converged[-1]), solver.approximate, violation, alpha)
 
 
 def _share_out(rows: Rows, alpha: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -7,9 +7,9 @@ from functools import partial
 
 import numpy as np
 
-from steadfair.svm.chain import TOLERANCE, Chain
-from steadfair.svm.rows import Rows, check_positive, constant_score, merge_rows
-from steadfair.svm.solvers import Explicit, make_solver
+from steadfair.svm.chain import Chain
+from steadfair.svm.rows import check_positive, constant_score, merge_rows
+from steadfair.svm.solvers import Solver, make_solver
 
 
 @dataclass(frozen=True)
@@ -27,18 +27,12 @@ class GridResult:
     approximate: bool  # Nyström features stood in for the kernel
 
 
-def _snake(C: np.ndarray, extra: np.ndarray) -> np.ndarray:
-    """An order in which each problem follows a neighbour: up and down C, as `extra` rises."""
-    lane = np.unique(extra, return_inverse=True)[1]
-    return np.lexsort((np.where(lane % 2, -C, C), lane))
-
-
 def _held_out(
-    solver: Explicit, rows: Rows, fold: np.ndarray, boosts: np.ndarray, problems: Problems,
+    solver: Solver, fold: np.ndarray, boosts: np.ndarray, problems: Problems,
     task: tuple[np.ndarray, int],
 ) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
     """Decisions on one fold, and convergence, for problems that share a kernel and a boost."""
-    members, k = task
+    rows, (members, k) = solver.rows, task
     boost, places = problems.boost[members[0]], np.flatnonzero(fold == k)
     base = rows.total(fold != k)
     constant = constant_score(rows.y, base)
@@ -49,7 +43,7 @@ def _held_out(
     out = solver.follow(
         Chain(base, boosted, C, extra, rows.index[places], places, np.full(len(C), -1))
     )
-    return out.accepted, out.violation <= TOLERANCE
+    return out.accepted, out.converged
 
 
 def validate_grid(
@@ -83,14 +77,15 @@ def validate_grid(
         tasks = []
         for boost in np.unique(problems.boost[gammas == gamma]):
             members = np.flatnonzero((gammas == gamma) & (problems.boost == boost))
-            members = members[_snake(problems.C[members], problems.extra[members])]
+            members = members[solver.order(problems.C[members], problems.extra[members])]
             tasks += [(members, k) for k in folds]
-        with ThreadPoolExecutor(threads) as pool:
-            results = pool.map(partial(_held_out, solver, rows, fold, boosts, problems), tasks)
+        with ThreadPoolExecutor(solver.workers(threads)) as pool:
+            results = pool.map(partial(_held_out, solver, fold, boosts, problems), tasks)
             for (members, _), (bits, good) in zip(tasks, results, strict=True):
                 accepted[members] |= bits
                 converged[members] &= good
                 done += len(members)
                 if progress:
                     progress(done // len(folds), count)
+        del solver  # before the next kernel matrix is made
     return GridResult(accepted, converged, approximate)

@@ -10,8 +10,10 @@ from steadfair.core.errors import InputError
 from steadfair.core.scorers import Kernel, gaussian_kernel
 
 NEGLIGIBLE = 1e-11  # smaller kernel values are set to 0
-SHARED_CELLS = 1.5  # times n²: the kernel matrix and its sparse copy
-WORKER_CELLS = 3.0  # times n², at worst: a tableau, its successor and its saved copy
+_SPARSE_SHARE = 0.3  # of values above 0, up to which a sparse copy is faster
+_SHARED_CELLS = 1 + 1.25 * _SPARSE_SHARE  # times n²: the kernel matrix and its sparse copy
+_FACTOR_CELLS = 5  # times n²: the interior-point method on the kernel's factor
+_MOST_POINTS = 65_000  # the loops hold a point's index in 16 bits
 _MOST_CENTRES = 512
 _FEWEST_CENTRES = 16
 _ROW_CELLS = 40  # the interior-point method's vectors
@@ -22,8 +24,14 @@ def budget_cells(memory_mb: int) -> float:
     return memory_mb * 2**20 / 8
 
 
-def exact_fits(rows: int, memory_mb: int) -> bool:
-    return (SHARED_CELLS + WORKER_CELLS) * rows**2 <= budget_cells(memory_mb)
+def exact_workers(points: int, memory_mb: int) -> int:
+    """How many tableaux, of n² cells each, fit beside the kernel matrix."""
+    fitting = budget_cells(memory_mb) / points**2 - _SHARED_CELLS
+    return max(0, int(fitting)) if points <= _MOST_POINTS else 0
+
+
+def factor_fits(rows: int, memory_mb: int) -> bool:
+    return exact_workers(rows, memory_mb) >= _FACTOR_CELLS
 
 
 def kernel_matrix(X: np.ndarray, gamma: float) -> np.ndarray:
@@ -40,11 +48,24 @@ def kernel_matrix(X: np.ndarray, gamma: float) -> np.ndarray:
     return K
 
 
+def sparse_copy(K: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Row starts, columns and values; all empty when a sample of rows shows K to be dense."""
+    sample = K[:: 1 + len(K) // 256]
+    if np.count_nonzero(sample) >= _SPARSE_SHARE * sample.size:
+        return np.zeros(0, np.int64), np.zeros(0, np.uint16), np.zeros(0)
+    columns = [np.flatnonzero(row > 0).astype(np.uint16) for row in K]
+    starts = np.cumsum([0, *map(len, columns)])
+    values = np.empty(starts[-1])
+    for row, places, start in zip(K, columns, starts, strict=False):
+        values[start : start + len(places)] = row[places]
+    return starts, np.concatenate(columns), values
+
+
 @dataclass(frozen=True)
 class Features:
-    """`values` = k(X, centres)·factor⁻ᵀ, whose inner products give the kernel on their span."""
+    """factor⁻¹·k(centres, x), whose inner products give the kernel on the centres' span."""
 
-    values: np.ndarray
+    columns: np.ndarray  # one for each x, with a 1 at its foot
     centres: np.ndarray
     factor: np.ndarray
     gamma: float
@@ -60,14 +81,14 @@ def kernel_features(X: np.ndarray, centres: np.ndarray, gamma: float) -> Feature
         kernel_matrix(centres, gamma).T, tol=1e-13, lower=True, overwrite_a=True
     )
     factor, centres = np.asfortranarray(factor[:rank, :rank]), centres[order[:rank] - 1]
-    values = np.empty((len(X), rank))
+    columns = np.ones((rank + 1, len(X)))
     step = max(256, _BLOCK_CELLS // rank)
     for start in range(0, len(X), step):
         block = gaussian_kernel(X[start : start + step], centres, gamma)
-        values[start : start + step] = solve_triangular(
+        columns[:-1, start : start + step] = solve_triangular(
             factor, block.T, lower=True, check_finite=False
-        ).T
-    return Features(values, centres, factor, gamma)
+        )
+    return Features(columns, centres, factor, gamma)
 
 
 def nystrom_features(X: np.ndarray, gamma: float, memory_mb: int, seed: int) -> Features:

@@ -14,7 +14,12 @@ class Rows:
     X: np.ndarray
     y: np.ndarray
     index: np.ndarray
-    twins: np.ndarray  # pairs j whose inputs equal those of pair j + 1, with the other label
+    point: np.ndarray  # each pair's place among the distinct inputs; it never falls
+
+    @property
+    def inputs(self) -> np.ndarray:
+        """The distinct inputs."""
+        return self.X[np.diff(self.point, prepend=-1) > 0]
 
     def total(self, weights: np.ndarray) -> np.ndarray:
         """The table's row weights, summed for each pair."""
@@ -40,7 +45,7 @@ def merge_rows(X: np.ndarray, y: np.ndarray) -> Rows:
     point = np.empty(len(X), dtype=np.int64)
     point[order] = np.cumsum(fresh)
     keys, first, index = np.unique(2 * point + (y > 0), return_index=True, return_inverse=True)
-    return Rows(X[first], y[first].astype(float), index, np.flatnonzero(np.diff(keys // 2) == 0))
+    return Rows(X[first], y[first].astype(float), index, keys // 2)
 
 
 def check_positive(name: str, values: float | np.ndarray, *, or_zero: bool = False) -> None:

@@ -1,61 +1,154 @@
 """Choose the method for a kernel, and solve chains of problems with it."""
 
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from steadfair.core.scorers import Kernel, Linear
 from steadfair.svm.chain import TOLERANCE, Chain, Solved
+from steadfair.svm.dual import follow_dual
 from steadfair.svm.interior import solve_interior
-from steadfair.svm.kernels import Features, exact_fits, kernel_features, nystrom_features
+from steadfair.svm.kernels import (
+    Features,
+    exact_workers,
+    factor_fits,
+    kernel_features,
+    kernel_matrix,
+    nystrom_features,
+    sparse_copy,
+)
 from steadfair.svm.primal import follow_primal
 from steadfair.svm.rows import Rows
+from steadfair.svm.workspace import Matrix
+
+# A linear kernel is held as a matrix from this many columns, up to this many rows a column.
+_WIDE_COLUMNS, _WIDE_ROWS = 50, 30
 
 
 @dataclass(frozen=True)
-class Explicit:
-    """The SVM on explicit features: the inputs themselves, or a kernel's."""
+class Solver(ABC):
+    """For one kernel on one table. Linear when `gamma` is None."""
 
     rows: Rows
+    gamma: float | None
+    memory_mb: int
+
+    @property
+    def approximate(self) -> bool:
+        return False
+
+    def workers(self, threads: int) -> int:
+        """How many chains may run at once."""
+        return threads
+
+    @abstractmethod
+    def order(self, C: np.ndarray, extra: np.ndarray) -> np.ndarray:
+        """An order for a chain, in which each problem starts from a neighbour."""
+
+    @abstractmethod
+    def follow(self, chain: Chain) -> Solved: ...
+
+    @abstractmethod
+    def scorer(self, out: Solved) -> Linear | Kernel:
+        """The model in the last slot."""
+
+    def _centred(self, w: np.ndarray, b: float) -> Linear:
+        return Linear(w, b - float(w @ self.rows.X.mean(axis=0)))
+
+    def _mend(self, columns: np.ndarray, chain: Chain, out: Solved) -> None:
+        """Hand each problem that an active-set method gave up on to the interior-point method."""
+        X = columns[:-1].T
+        for p in np.flatnonzero(~out.converged).tolist():
+            found = solve_interior(X, self.rows.y, chain.bound(p))
+            accepted = np.zeros(len(self.rows.index), dtype=bool)
+            accepted[chain.places] = (X @ found.w + found.b > 0)[chain.watched]
+            out.accepted[p] = np.packbits(accepted)
+            out.violation[p] = max(found.violation, 0 if found.converged else 2 * TOLERANCE)
+            if (slot := chain.slots[p]) >= 0:
+                out.alpha[slot], out.b[slot] = found.alpha, found.b
+                out.w[slot] = found.w[: out.w.shape[1]]
+
+
+def _linear_columns(X: np.ndarray) -> np.ndarray:
+    columns = np.ones((X.shape[1] + 1, len(X)))
+    np.subtract(X.T, X.mean(axis=0)[:, None], out=columns[:-1])
+    return columns
+
+
+@dataclass(frozen=True)
+class Explicit(Solver):
+    """In the primal, on the inputs themselves or on Nyström features."""
+
     columns: np.ndarray  # a row for each feature, and a last one of ones
-    features: Features | None
-    approximate: bool
+    features: Features | None = None
+
+    @property
+    def approximate(self) -> bool:
+        return self.features is not None
+
+    def order(self, C: np.ndarray, extra: np.ndarray) -> np.ndarray:
+        lane = np.unique(extra, return_inverse=True)[1]
+        return np.lexsort((np.where(lane % 2, -C, C), lane))
 
     def follow(self, chain: Chain) -> Solved:
         out = follow_primal(self.columns, self.rows.y, chain, len(self.rows.index))
-        for p in np.flatnonzero(~(out.violation <= TOLERANCE)).tolist():
-            self._solve_alone(chain, p, out)
+        self._mend(self.columns, chain, out)
         return out
-
-    def _solve_alone(self, chain: Chain, p: int, out: Solved) -> None:
-        X = self.columns[:-1].T
-        found = solve_interior(X, self.rows.y, chain.bound(p))
-        accepted = np.zeros(len(self.rows.index), dtype=bool)
-        accepted[chain.places] = (X @ found.w + found.b > 0)[chain.watched]
-        out.accepted[p] = np.packbits(accepted)
-        out.violation[p] = found.violation if found.converged else np.inf
-        if (slot := chain.slots[p]) >= 0:
-            out.alpha[slot], out.w[slot], out.b[slot] = found.alpha, found.w, found.b
 
     def scorer(self, out: Solved) -> Linear | Kernel:
         w, b = out.w[-1], float(out.b[-1])
-        if self.features:
-            return self.features.scorer(w, b)
-        return Linear(w, b - float(w @ self.rows.X.mean(axis=0)))
+        return self.features.scorer(w, b) if self.features else self._centred(w, b)
 
 
-def make_solver(rows: Rows, gamma: float | None, memory_mb: int, seed: int) -> Explicit:
-    approximate = gamma is not None and not exact_fits(len(rows.y), memory_mb)
-    features = None
+@dataclass(frozen=True)
+class Gram(Solver):
+    """In the dual, on the exact kernel matrix."""
+
+    matrix: Matrix
+    _spare: list[np.ndarray] = field(default_factory=list)
+
+    def workers(self, threads: int) -> int:
+        return min(threads, exact_workers(len(self.matrix.K), self.memory_mb))
+
+    def order(self, C: np.ndarray, extra: np.ndarray) -> np.ndarray:
+        return np.lexsort((extra, C))
+
+    @cached_property
+    def _columns(self) -> np.ndarray:
+        if self.gamma is None:
+            return _linear_columns(self.rows.X)
+        return kernel_features(self.rows.X, self.rows.inputs, self.gamma).columns
+
+    def follow(self, chain: Chain) -> Solved:
+        out = follow_dual(self.matrix, chain, len(self.rows.index), self._spare)
+        if not out.converged.all() and factor_fits(len(self.rows.y), self.memory_mb):
+            self._mend(self._columns, chain, out)
+        return out
+
+    def scorer(self, out: Solved) -> Linear | Kernel:
+        inputs, b = self.rows.inputs, float(out.b[-1])
+        beta = np.bincount(self.rows.point, out.alpha[-1] * self.rows.y)
+        if self.gamma is None:
+            return self._centred(beta @ (inputs - self.rows.X.mean(axis=0)), b)
+        return Kernel(inputs[beta != 0], beta[beta != 0], self.gamma, b)
+
+
+def make_solver(rows: Rows, gamma: float | None, memory_mb: int, seed: int) -> Solver:
+    points, width = rows.point[-1] + 1, rows.X.shape[1]
+    exact = exact_workers(points, memory_mb) > 0
     if gamma is None:
-        values = rows.X - rows.X.mean(axis=0)
+        if not (exact and width >= _WIDE_COLUMNS and points <= _WIDE_ROWS * width):
+            return Explicit(rows, gamma, memory_mb, _linear_columns(rows.X))
+        centred = rows.inputs - rows.X.mean(axis=0)
+        K = centred @ centred.T
+    elif exact:
+        K = kernel_matrix(rows.inputs, gamma)
     else:
-        features = (
-            nystrom_features(rows.X, gamma, memory_mb, seed)
-            if approximate
-            else kernel_features(rows.X, rows.X, gamma)
-        )
-        values = features.values
-    columns = np.ones((values.shape[1] + 1, len(values)))
-    columns[:-1] = values.T
-    return Explicit(rows, columns, features, approximate)
+        features = nystrom_features(rows.X, gamma, memory_mb, seed)
+        return Explicit(rows, gamma, memory_mb, features.columns, features)
+    diagonal = K.diagonal().copy()
+    sparse = sparse_copy(K if gamma else K[:0])
+    spread = float(diagonal.mean() - K[:: 1 + len(K) // 256].mean())
+    return Gram(rows, gamma, memory_mb, Matrix(K, diagonal, *sparse, spread, rows.point, rows.y))
