@@ -1,4 +1,4 @@
-"""Each page's `bash` and `python` blocks run in order, in an empty folder. `console` ones do not."""
+"""Each page's `bash` and `python` blocks run in order, in an empty folder. Others do not."""
 
 import re
 import subprocess

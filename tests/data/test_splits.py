@@ -28,6 +28,10 @@ def dataset(seed, rows=400):
 @given(seeds, st.sampled_from([{}, {"time": "day"}, {"person": "person"}]))
 def test_rows_that_an_outside_model_saw_never_test_or_validate(seed, way):
     data = dataset(seed)
+    if "time" in way:
+        with pytest.raises(InputError, match="has seen the future"):
+            make_split(data, seed=seed, seen=["marked"], **way)
+        data.table["marked"][data.table["day"] > 20] = 0
     split = make_split(data, seed=seed, seen=["marked"], rows=200, **way)
     assert len(split.train) == 200
     every = np.concatenate([split.train, split.test, split.spare])

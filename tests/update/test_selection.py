@@ -1,3 +1,6 @@
+from dataclasses import replace
+from itertools import product
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -6,6 +9,7 @@ from sklearn.metrics import accuracy_score, balanced_accuracy_score
 
 from steadfair.models.repairs import Hold, Outputs
 from steadfair.update.evaluation import preferred
+from steadfair.update.repair import Evidence, fit_hold
 from steadfair.update.selection import Selection
 from steadfair.update.tally import Ledger, Tally
 
@@ -66,7 +70,7 @@ def test_hold_is_the_plug_in_rule(seed, notion):
     rng = np.random.default_rng(seed)
     X, score, old = rng.normal(size=(200, 1)), rng.normal(size=200), rng.random(200) < 0.5
     penalties = rng.exponential(size=2)
-    hold = Hold([1.0, 0.0], penalties, np.array([[0.0, 2.0]]), np.zeros(2), notion)
+    hold = Hold([1.0, 0.0], penalties, np.array([[0.0, 2.0]]), np.zeros(2), np.zeros(2), notion)
     p, second = 1 / (1 + np.exp(-score)), 1 / (1 + np.exp(-2 * X[:, 0]))
     eta = np.where(old, p, 1 - p)
     penalty = ((1 - second) * penalties[0] + second * penalties[1]) * (old | (notion == "dp"))
@@ -74,11 +78,33 @@ def test_hold_is_the_plug_in_rule(seed, notion):
     np.testing.assert_array_equal(found, old ^ (1 - eta > eta * (1 + penalty)))
 
 
+@pytest.mark.parametrize("notion", ["dp", "eo"])
+@pytest.mark.parametrize("seed", range(3))
+def test_no_single_move_improves_on_the_fitted_hold(seed, notion):
+    rng = np.random.default_rng(seed)
+    groups = rng.integers(0, 3, 3000)
+    X = np.eye(3)[groups] + rng.normal(0, 0.4, (3000, 3))
+    first, second, noise = rng.normal(size=(3, 3000))
+    score = first + second * (0.5 + groups)
+    y = np.sign(score + noise)
+    evidence = Evidence(X, y, groups, Outputs(first > 0, first), Outputs(score > 0, score))
+    selection = Selection("accuracy", notion, evidence.ledger.count(score > 0), keep_gain=0.9)
+    hold = fit_hold(evidence, selection)
+    found = evidence.tally(hold)
+    assert selection.eligible(found)[0] and found.gaps(notion) < selection.naive.gaps(notion)
+    for group, value in product(range(3), np.geomspace(0.02, 200, 400)[::10]):
+        moved = np.where(np.arange(3) == group, value, hold.penalties)
+        other = evidence.tally(replace(hold, penalties=moved))
+        assert other.gaps(notion) >= found.gaps(notion) - 1e-12 or not selection.eligible(other)[0]
+
+
 def test_the_preferred_method_is_the_best_that_meets_the_limit():
     def figures(score, gap):
         found = {"score": score, "gain": score - 0.8, "gap": gap}
         found |= {"low": max(0, gap - 0.01), "high": gap + 0.01}
-        return {f"validation_{key}": value for key, value in found.items()}
+        return {f"validation_{key}": value for key, value in found.items()} | {
+            "worthwhile": score > 0.8
+        }
 
     methods = {"naive": figures(0.9, 0.05), "hold": figures(0.88, 0.01), "blend": figures(0.8, 0)}
     assert [preferred(methods, limit) for limit in (0.1, 0.03, 0.001, None)] == [

@@ -82,8 +82,10 @@ def test_old_predictions_stand_in_for_the_old_model(world):
 
 def test_the_favourable_class_may_be_the_lesser(world):
     _, _, (X, *_) = world
-    swapped = fitted(world, "hold", favourable="no").predict(X)
-    assert (swapped == fitted(world, "hold").predict(X)).mean() > 0.98
+    naive, hold = (fitted(world, method, favourable="no") for method in ("naive", "hold"))
+    np.testing.assert_array_equal(naive.predict(X), fitted(world, "naive").predict(X))
+    held = hold.predict(X) != naive.predict(X)
+    assert held.any() and (hold.predict(X) == world[0].predict(X))[held].all()
 
 
 def test_grid_search_over_a_pipeline_keeps_the_old_model_and_routes_groups(world):

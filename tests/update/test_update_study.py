@@ -96,6 +96,41 @@ def test_a_model_from_a_file_gets_categories_as_it_learnt_them(project):
     np.testing.assert_allclose(old["test"]["score"], expected)
 
 
+def test_models_that_predict_0_and_1_for_other_labels(project):
+    from lightgbm import LGBMClassifier
+
+    table = loans().rename(columns={"debt": "own debt"})
+    table["production"] = (table["production"] == "no").astype(int)
+    table.to_csv("loans.csv", index=False)
+    X = table[["own debt", "income", "town"]].astype({"town": "category"})
+    model = LGBMClassifier(n_estimators=10, verbose=-1).fit(X, 1 * (table["repaid"] == "yes"))
+    skops.io.dump(model, "new.skops")
+    old = {"predictions": "production", "favourable": 0, "trained_on": "none"}
+    new = {"file": "new.skops", "trained_on": "none"}
+    with pytest.raises(InputError, match="name its favourable class"):
+        runs_of(config(dataset={"features": "income"}, old=old, new=new))
+    settings = config(
+        dataset={"features": "income"}, old=old, new=new | {"favourable": 1}, methods="hold"
+    )
+    check_saved_models(settings, table)
+    (split,), (fit,) = run_steps(settings, "split"), run_steps(settings, "update_fit")
+    np.testing.assert_array_equal(fit["runs"][0]["test"], model.predict(X.iloc[split["test"]]))
+
+
+def test_a_repair_that_only_copies_the_old_model_is_not_released(project):
+    table = loans(4000)
+    table.assign(score=np.random.default_rng(0).random(4000)).to_csv("loans.csv", index=False)
+    new = {"scores": "score", "trained_on": "none"}
+    (study,) = run_steps(config(**COLUMNS | {"new": new}, max_gap=0.1))
+    verdict = json.loads(study["texts"]["upgrade/loans/verdict.json"])
+    assert [run["verdict"] for run in study["runs"] if run["method"] == "hold"] == ["pass"]
+    assert (verdict["method"], verdict["verdict"], verdict["worthwhile"]) == (
+        "naive",
+        "fail",
+        False,
+    )
+
+
 def plain(tree):
     return json.dumps(tree, default=lambda array: array.tolist())
 
@@ -164,6 +199,7 @@ def test_an_update_without_a_gain_is_fitted_and_flagged(project):
         ({"score": lambda frame: 100 * frame["score"]}, "Scores are probabilities"),
         ({"score": lambda frame: 1 - frame["score"]}, "give 1 minus this column"),
         ({"candidate": lambda frame: frame["score"]}, "'candidate' holds .* must be labels"),
+        ({"marked": None}, "marks no labelled row"),
         ({"marked": "yes"}, "that 'marked' leave unmarked"),
     ],
 )

@@ -102,6 +102,7 @@ def side(name, reruns):
         f"{name}.scores": changed(columns, outside, scores="debt"),
         f"{name}.trained_on": changed(columns, outside, trained_on="marked"),
         f"{name}.file": changed(file, reruns_outside, file="b.skops"),
+        f"{name}.favourable": changed(file, reruns_outside, favourable=1),
         f"{name}.trust": changed(file, reruns_outside, trust=["a.B"]),
     }
 

@@ -145,6 +145,9 @@ def prepare(frame: pd.DataFrame, settings: Settings) -> Dataset:
         if name not in frame.columns:
             raise InputError(f"There is no column {name!r}. {suggestion(name, frame.columns)}")
 
+    if any(settings["target"] in settings[key] for key in _RESERVED):
+        raise InputError(f"Column {settings['target']!r} is the target, and can be nothing else.")
+
     y, labels = _outcomes(frame, settings)
     codes, group_names = _groups(frame, settings)
     keep = (y != 0) & (codes >= 0)
@@ -178,15 +181,26 @@ def prepare(frame: pd.DataFrame, settings: Settings) -> Dataset:
     kept = frame.columns.drop(settings["target"]) if settings["everything"] else inputs
     coded = [] if _bands(settings) else settings["sensitive"]
     columns = {name: as_column(frame[name], "text" if name in coded else "any") for name in kept}
+    about["inputs"] = inputs
     for name in inputs:
         _check_input(name, columns[name], name in (settings["features"] or ()))
     columns |= {name: as_categories(frame[name]) for name in settings["text"]}
     columns |= {name: as_numbers(frame[name]) for name in settings["numbers"]}
-    columns |= {name: yes_no(frame[name], name).astype(float) for name in settings["marks"]}
+    columns |= {name: _marks(frame[name], name) for name in settings["marks"]}
     columns |= {name: _moments(frame[name], name) for name in settings["times"]}
     names = [group_names[code] for code in present]
     table = Table(columns, frame.index.to_numpy())
     return Dataset(table, inputs, settings["encoding"], y[keep], groups, names, labels, about)
+
+
+def _marks(values: pd.Series, name: str) -> np.ndarray:
+    marks = yes_no(values, name)
+    if not marks.any():
+        raise InputError(
+            f"Column {name!r} marks no labelled row. For a model that saw no row of this table, "
+            "write `trained_on: none`."
+        )
+    return marks.astype(float)
 
 
 def _moments(values: pd.Series, name: str) -> np.ndarray:

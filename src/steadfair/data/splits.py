@@ -83,6 +83,11 @@ def make_split(
 
     rest = order[~np.isin(order, test)]
     if time and units is not None:
+        if was_seen[units >= units[test[0]]].any():
+            raise InputError(
+                f"{' or '.join(map(repr, seen))} marks rows as late as the test rows, by {time!r}. "
+                "A model that was trained on them has seen the future: split at random instead."
+            )
         rest = rest[units[rest] < units[test[0]]]
     if rows and rows > len(rest) + may_lack:
         raise InputError(

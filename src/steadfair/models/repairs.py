@@ -26,11 +26,13 @@ def log_odds(score: np.ndarray, calibration: list[float]) -> np.ndarray:
     return slope * (score - threshold)
 
 
-def memberships(X: np.ndarray, weights: np.ndarray, biases: np.ndarray) -> np.ndarray:
-    """P(group | x) under a multinomial logistic model."""
+def memberships(
+    X: np.ndarray, weights: np.ndarray, biases: np.ndarray, floors: np.ndarray
+) -> np.ndarray:
+    """P(group | x) under a multinomial logistic model, rescaled to run from each group's floor."""
     z = X @ weights + biases
     p = np.exp(z - z.max(axis=1, keepdims=True))
-    return p / p.sum(axis=1, keepdims=True)
+    return np.maximum(p / p.sum(axis=1, keepdims=True) - floors, 0) / (1 - floors)
 
 
 @dataclass(frozen=True)
@@ -44,10 +46,12 @@ class Hold:
     penalties: np.ndarray  # λ, one for each column of the group model
     group_weights: np.ndarray
     group_biases: np.ndarray
+    floors: np.ndarray
     notion: str
 
     def accepts(self, old: Outputs, new: Outputs, X: np.ndarray) -> np.ndarray:
-        penalty = memberships(X, self.group_weights, self.group_biases) @ self.penalties
+        shares = memberships(X, self.group_weights, self.group_biases, self.floors)
+        penalty = shares @ self.penalties
         if self.notion == "eo":
             penalty = penalty * old.accepted
         against = log_odds(new.score, self.calibration) * np.where(old.accepted, -1.0, 1.0)

@@ -68,6 +68,7 @@ def decisions_only(accepted: np.ndarray) -> Outputs:
 
 
 def _column_outputs(rule: Tree, table: Table, labels: Labels) -> Outputs:
+    labels = Labels(**rule["words"]) if rule["words"] else labels
     if rule["scores"] is None:
         return decisions_only(labels.accepted(table, rule["predictions"]))
     p = table[rule["scores"]]
@@ -96,6 +97,10 @@ def _outside_outputs(rule: Tree, table: Table, trust: Sequence[str]) -> Outputs:
 
     estimator = unpack_estimator(rule["estimator"], trust)
     frame = pd.DataFrame({name: raw(name) for name in rule["order"]}).infer_objects()
+    if hasattr(estimator, "booster_"):  # LightGBM takes text as categories alone
+        frame = frame.astype(
+            dict.fromkeys(frame.select_dtypes(exclude=["number", "bool"]), "category")
+        )
     X = frame if hasattr(estimator, "feature_names_in_") else frame.to_numpy()
     try:
         return estimator_outputs(estimator, X, rule["favourable"])

@@ -62,6 +62,11 @@ class ModelConfig(Schema):
         None, description="Built elsewhere: the column of its probability of the favourable label."
     )
     file: Text | None = Field(None, description="Built elsewhere: its skops file.")
+    favourable: Text | None = Field(
+        None,
+        description="Built elsewhere, and predicts other words than the labels, such as 0 and 1: "
+        "its word for the favourable outcome.",
+    )
     trust: list[str] = Field([], description="Types that `file` may hold beyond the fixed list.")
     trained_on: Text | None = Field(
         None,
@@ -91,7 +96,9 @@ class ModelConfig(Schema):
                 "`trained_on` is required for a model built elsewhere: a yes/no column that marks "
                 "its training rows, or `none` if it saw no row of this table"
             )
-        unused = ("trained_on", "trust") if self.model else ("params", "grid", "rows")
+        if self.predictions and self.predictions == self.scores:
+            raise ValueError("`predictions` holds labels and `scores` probabilities: two columns")
+        unused = ("trained_on", "trust", "favourable") if self.model else ("params", "grid", "rows")
         for key in (*unused, *(() if self.model or self.file else ("features", "trust"))):
             if getattr(self, key):
                 where = "trained here" if self.model else "built elsewhere"

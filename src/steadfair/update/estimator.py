@@ -238,7 +238,7 @@ class FairUpdateClassifier(MetaEstimatorMixin, FairClassifier):
         self.validation_ = solution.tally.figures(self.metric, self.notion) if compared else {}
         if not solution.fit.converged:
             warnings.warn("The estimator did not converge.", stacklevel=2)
-        if compared and self.validation_["gain"] <= 0:
+        if compared and not updater.worthwhile(solution):
             warnings.warn("In validation, the update does not beat the old model.", stacklevel=2)
         return self
 

@@ -18,11 +18,11 @@ def preferred(validated: dict[str, Tree], max_gap: float | None) -> str:
     """The method to use, from each method's validation figures alone. `naive` wins ties.
 
     With a limit: the best score among methods whose whole interval meets it. Without: `naive`,
-    unless its gap is clearly above 0. Otherwise, the lowest gap among those that improve on the
-    old model.
+    unless its gap is clearly above 0. Otherwise, the lowest gap. Only methods that improve on
+    the old model count: a copy of it has no gap at all, and must not pass for that.
     """
     names = sorted(validated, key=lambda name: name != "naive")
-    names = [name for name in names if validated[name]["validation_gain"] > 0] or names
+    names = [name for name in names if validated[name]["worthwhile"]] or ["naive"]
     if max_gap is not None:
         if passing := [name for name in names if validated[name]["validation_high"] <= max_gap]:
             return max(passing, key=lambda name: validated[name]["validation_score"])
@@ -56,6 +56,8 @@ def _verdict(document: Tree, about: Tree) -> str:
     notes = list(document["notes"])
     if table["rows_without_group"] or table["rows_without_label"]:
         notes.append("Rows with no group or no label were left out; `table` counts them.")
+    if not document["worthwhile"]:
+        notes.append("In validation the update is no better than the old model: keep the old one.")
     whole = document | {"notes": notes, "table": table}
     return json.dumps(whole, indent=2, ensure_ascii=False) + "\n"
 
@@ -91,7 +93,7 @@ def evaluate(data: Dataset, split: Split, old: Tree, fit: Tree, max_gap: float |
                 {"notion": notion, "method": method}
                 | _figures(result, truth, run["test"])
                 | run["figures"]
-                | {"worthwhile": run["figures"]["validation_gain"] > 0, "preferred": method == best}
+                | {"preferred": method == best}
                 | ({} if max_gap is None else {"verdict": result.verdict})
                 | {"model_file": name}
             )
@@ -101,7 +103,10 @@ def evaluate(data: Dataset, split: Split, old: Tree, fit: Tree, max_gap: float |
                 "accuracy_over_naive": paired_mean(right, naive_right),
                 "gap_over_naive": paired_spread(*flips, len(groups.names)),
             }
-            document = result.to_dict() | {"method": method}
+            document = result.to_dict() | {
+                "method": method,
+                "worthwhile": run["figures"]["worthwhile"],
+            }
             audits.append(document | {key: asdict(each) for key, each in paired.items()})
             if max_gap is not None and method == best and not deliver:
                 verdict = _verdict(document, data.about)

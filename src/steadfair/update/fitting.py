@@ -80,6 +80,7 @@ def select_and_fit(
             validated = solution.tally.figures(metric, notion)
             figures = {f"validation_{name}": value for name, value in validated.items()} | {
                 "train_gap": in_sample.count(decisions(solution, "train")).spread(notion).value,
+                "worthwhile": updater.worthwhile(solution),
                 "converged": solution.fit.converged,
                 "unconverged_candidates": solution.unconverged,
                 "approximate": solution.fit.approximate or tuned["validated"]["approximate"],

@@ -137,6 +137,7 @@ class EstimatorLearner(Learner):
     make: Callable[[dict[str, Any]], Any]  # params → a new, unfitted estimator
     progress: Progress | None = None
     classes: Any = (0, 1)  # the labels that it is given for y = −1 and y = +1
+    explained: tuple[type[Exception], ...] = ()  # errors of its `fit` to show without a traceback
 
     def fit(self, X: Any, y: np.ndarray, point: np.ndarray, weights: np.ndarray | None) -> Fit:
         from sklearn.exceptions import ConvergenceWarning
@@ -151,7 +152,10 @@ class EstimatorLearner(Learner):
         extra = {} if weights is None else {weight_argument(estimator): weights}
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", ConvergenceWarning)
-            estimator.fit(X, np.asarray(self.classes)[(y > 0).astype(int)], **extra)
+            try:
+                estimator.fit(X, np.asarray(self.classes)[(y > 0).astype(int)], **extra)
+            except self.explained as error:
+                raise InputError(f"{name} refused its parameters or inputs: {error}") from error
         converged = not any(issubclass(each.category, ConvergenceWarning) for each in caught)
         favourable = int(self.classes[1] > self.classes[0])
         outputs = partial(estimator_outputs, estimator, favourable=favourable)

@@ -1,6 +1,7 @@
 """A model that was built elsewhere and saved to a file, as a rule on this data set's table."""
 
 from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,9 @@ import pandas as pd
 from steadfair.core.errors import InputError, listing, suggestion
 from steadfair.core.fingerprint import file_digest
 from steadfair.core.store import Tree
-from steadfair.data.dataset import Categories, Dataset, Table
+from steadfair.data.dataset import Categories, Dataset, Labels, Table
 from steadfair.data.frames import as_categories, as_numbers
-from steadfair.data.text import canonical
+from steadfair.data.text import canonical, find
 from steadfair.models.file import is_model_tree, model_from_tree
 from steadfair.models.foreign import load_skops, pack_estimator
 from steadfair.models.rules import needs
@@ -29,17 +30,35 @@ def _holds_numbers(column: np.ndarray | Categories) -> bool:
     return bool(pd.to_numeric(pd.Series(column.names), errors="coerce").notna().all())
 
 
-def _favourable_class(estimator: Any, data: Dataset, path: Path) -> int:
-    keys = [canonical(label) for label in estimator.classes_.tolist()]
+def _favourable_class(estimator: Any, spec: Tree, data: Dataset, path: Path) -> int:
+    classes = estimator.classes_.tolist()
+    keys = [canonical(label) for label in classes]
     good, bad = data.labels.favourable_keys, data.labels.unfavourable_keys
-    for place in (0, 1):
-        if len(keys) == 2 and keys[place] in good and keys[1 - place] in bad:
+    for place in (0, 1) if len(keys) == 2 else ():
+        if spec["favourable"] is None and keys[place] in good and keys[1 - place] in bad:
+            return place
+        if find(spec["favourable"], classes) == place:
             return place
     raise InputError(
-        f"{path} predicts {listing(estimator.classes_)}, but the labels are "
-        f"{data.labels.favourable!r} and {data.labels.unfavourable!r}. Train it on those labels, "
-        "or put its predictions in a column."
+        f"{path} predicts {listing(classes)}, but the labels are {data.labels.favourable!r} and "
+        f"{data.labels.unfavourable!r}. Beside `file`, name its favourable class as `favourable`."
     )
+
+
+def prediction_words(spec: Tree, data: Dataset) -> Tree | None:
+    """The two words of a column of predictions, as labels, where they are not the table's own."""
+    if spec["favourable"] is None or spec["predictions"] is None:
+        return None
+    column = data.table[spec["predictions"]]
+    place = find(spec["favourable"], column.names)
+    if place is None or len(column.names) != 2:
+        raise InputError(
+            f"Column {spec['predictions']!r} holds {listing(column.names)}; it must hold its "
+            f"model's `favourable`, {spec['favourable']!r}, and one other word."
+        )
+    good, bad = place, 1 - place
+    keys = [column.keys[good]], [column.keys[bad]]
+    return asdict(Labels(column.names[good], column.names[bad], *keys))
 
 
 def _learnt_categories(part: Any) -> Iterator[Any]:
@@ -51,6 +70,9 @@ def _learnt_categories(part: Any) -> Iterator[Any]:
         for categories in vars(part).get("categories_", ()):
             yield from categories.tolist()
         yield from _learnt_categories(list(vars(part).values()))
+    else:
+        for categories in getattr(part, "pandas_categorical", None) or ():  # a LightGBM booster
+            yield from categories
 
 
 def _spellings(column: Categories, learnt: list[Any]) -> dict[str, Any]:
@@ -75,6 +97,9 @@ def _estimator_rule(estimator: Any, spec: Tree, data: Dataset, path: Path) -> Tr
     order = [str(name) for name in getattr(estimator, "feature_names_in_", spec["features"] or [])]
     if not order:
         raise InputError(f"{path} does not name its inputs. List them in order under `features`.")
+    # LightGBM writes an underscore for each space in a name.
+    spaced = {name.replace(" ", "_"): name for name in data.table.columns}
+    order = [name if name in data.table.columns else spaced.get(name, name) for name in order]
     for name in order:
         if name not in data.table.columns:
             raise InputError(
@@ -86,7 +111,7 @@ def _estimator_rule(estimator: Any, spec: Tree, data: Dataset, path: Path) -> Tr
     return {
         "kind": "outside",
         "estimator": pack_estimator(estimator),
-        "favourable": _favourable_class(estimator, data, path),
+        "favourable": _favourable_class(estimator, spec, data, path),
         "order": order,
         "columns": kinds,
         "spellings": {name: _spellings(each, learnt) for name, each in texts.items()},

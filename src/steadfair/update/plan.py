@@ -31,11 +31,11 @@ def _spec(model: "ModelConfig") -> dict[str, Any]:
     if model.file:
         file = existing_file(model.file, "file")
         digest = file_digest(file)
-        return model.model_dump(include={"features", "trust"}) | {
+        return model.model_dump(include={"features", "favourable", "trust"}) | {
             "path": str(file),
             "sha256": digest,
         }
-    return model.model_dump(include={"predictions", "scores", "trust"})
+    return model.model_dump(include={"predictions", "scores", "favourable", "trust"})
 
 
 def _cost(spec: dict[str, Any], size: Size, fits: float) -> Cost:

@@ -12,8 +12,8 @@ from steadfair.models.repairs import Blend, Hold, Outputs, Repair, log_odds, mem
 from steadfair.update.selection import Selection
 from steadfair.update.tally import Ledger, Tally
 
-_PENALTIES = np.concatenate([[0.0], np.geomspace(0.02, 200, 64)])
-_SWEEPS = 5
+_PENALTIES = np.concatenate([[0.0], np.geomspace(0.02, 200, 400)])
+_MOVES = 40
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,11 @@ def calibrate(outputs: Outputs, y: np.ndarray) -> list[float]:
     if scale == 0 or np.ptp(y) == 0:
         return [1.0, threshold]
     slope = LogisticRegression().fit(outputs.score[:, None] / scale, y).coef_.item()
+    if np.corrcoef(outputs.score, y)[0, 1] * np.sqrt(len(y)) < -4:  # four standard errors
+        raise InputError(
+            "The scores fall where the labels are favourable. `scores` must be the probability "
+            "of the favourable outcome: give 1 minus this column."
+        )
     return [float(max(slope, 1e-3) / scale), threshold]
 
 
@@ -82,38 +87,69 @@ def _stacked(tallies: list[Tally]) -> Tally:
     return Tally(np.concatenate([each.right for each in tallies]), tallies[0].totals)
 
 
+@dataclass(frozen=True)
+class _HoldSearch:
+    """Over the rows that the new model would change, since no others depend on λ."""
+
+    room: np.ndarray  # the change is made while the row's penalty is below this
+    shares: np.ndarray  # (rows, groups): the penalty is shares @ λ
+    cells: np.ndarray
+    effect: np.ndarray  # +1 where the change mends the row, −1 where it is a negative flip
+    unchanged: Tally  # the old model's
+
+    def along(self, penalties: np.ndarray, group: int) -> Tally:
+        """The counts at each of _PENALTIES for one group's λ, in one pass over the rows."""
+        share, size = self.shares[:, group], self.unchanged.totals.size
+        left = self.room - self.shares @ penalties + share * penalties[group]
+        held_from = np.searchsorted(_PENALTIES, left / np.maximum(share, 1e-100))
+        places = held_from * size + self.cells
+        steps = np.bincount(places, self.effect, (len(_PENALTIES) + 1) * size).reshape(-1, size)
+        changes = (steps.sum(axis=0) - steps.cumsum(axis=0)[:-1]).astype(np.int32)
+        totals = self.unchanged.totals
+        return Tally(self.unchanged.right + changes.reshape(-1, *totals.shape), totals)
+
+    def best(self, selection: Selection) -> tuple[np.ndarray, Tally]:
+        penalties = np.zeros(self.shares.shape[1])
+        present = self.along(penalties, 0)[[0]]
+        for _ in range(_MOVES):
+            # Of all single moves, the best: trying groups in turn would spend the allowed loss of
+            # score on whichever came first. The present λ stands first, so it wins ties.
+            values, tallies = [], [present]
+            for group in range(len(penalties)):
+                line = self.along(penalties, group)
+                place = selection.choose(line)
+                values.append(_PENALTIES[place])
+                tallies.append(line[[place]])
+            move = selection.choose(_stacked(tallies))
+            if move == 0:
+                break
+            penalties[move - 1], present = values[move - 1], tallies[move]
+        return penalties, present
+
+
 def fit_hold(evidence: Evidence, selection: Selection) -> Hold:
     """Choose each group's λ by coordinate search, under the selection rule."""
     calibration = calibrate(evidence.new, evidence.y)
-    old = evidence.old.accepted
+    old, ledger = evidence.old.accepted, evidence.ledger
     against = log_odds(evidence.new.score, calibration) * np.where(old, -1.0, 1.0)
-    # Only rows that the new model would change can depend on λ.
-    open_rows = np.flatnonzero(against > 0)
-    shares = memberships(evidence.X[open_rows], *evidence.group_model)
-    if selection.notion == "eo":
-        shares *= old[open_rows, None]
-    room = np.expm1(np.minimum(against[open_rows], 50))
-    ledger = Ledger(evidence.ledger.cells[open_rows], evidence.ledger.totals)
-    unchanged = evidence.ledger.count(old).right - ledger.count(old[open_rows]).right
+    rows = np.flatnonzero((against > 0) & (ledger.cells >= 0))
+    room = np.expm1(np.minimum(against[rows], 50))
+    effect = np.where(old == (evidence.y > 0), -1.0, 1.0)[rows]
+    known = np.unique(evidence.groups[evidence.groups >= 0])
+    old_correct = selection.naive.flips(selection.notion)[1][known]
 
-    def tally(penalties: np.ndarray) -> Tally:
-        changed = ledger.count(old[open_rows] ^ (room > shares @ penalties))
-        return Tally(unchanged + changed.right, ledger.totals)
-
-    penalties = np.zeros(shares.shape[1])
-    for _ in range(_SWEEPS):
-        # Of all single moves, the best: trying groups in turn would spend the allowed loss of
-        # score on whichever came first. The present λ stands first, so it wins ties.
-        moves = [penalties] + [
-            np.where(np.arange(len(penalties)) == group, value, penalties)
-            for group in range(len(penalties))
-            for value in _PENALTIES
-        ]
-        best = selection.choose(_stacked([tally(move) for move in moves]))
-        if best == 0:
-            break
-        penalties = moves[best]
-    return Hold(calibration, penalties, *evidence.group_model, selection.notion)
+    holds, tallies = [], []
+    # Floors of 0 penalise a group's flip rate. Floors at the groups' shares of the old-correct
+    # rows penalise its excess over the others' rate, and so hold fewer of the others' rows.
+    for floors in np.zeros(len(known)), old_correct / (old_correct.sum() + 1):
+        shares = memberships(evidence.X[rows], *evidence.group_model, floors)
+        if selection.notion == "eo":
+            shares *= old[rows, None]
+        search = _HoldSearch(room, shares, ledger.cells[rows], effect, ledger.count(old))
+        penalties, tally = search.best(selection)
+        holds.append(Hold(calibration, penalties, *evidence.group_model, floors, selection.notion))
+        tallies.append(tally)
+    return holds[selection.choose(_stacked(tallies))]
 
 
 def fit_blend(evidence: Evidence, selection: Selection) -> Blend:

@@ -49,6 +49,13 @@ class Tally:
         present = self.totals.any(axis=(1, 2))
         return spread(flips[0, present], old_correct[present])
 
+    def gain_error(self, metric: str) -> float:
+        """The standard error of the first candidate's gain, from the rows that it changes."""
+        right, rows = self.right[0].sum(axis=0), self.totals.sum(axis=0)
+        changed = right[:, 0] + rows[:, 1] - right[:, 1]  # for each label
+        size = np.full(2, rows.sum()) if metric == "accuracy" else 2 * rows.sum(axis=1)
+        return float(np.sqrt(np.nansum(rates(changed, size**2))))
+
     def figures(self, metric: str, notion: str) -> dict[str, float]:
         """The first candidate's score, its gain over the old model, and its gap."""
         score, gap = float(self.scores(metric)[0]), self.spread(notion)

@@ -45,13 +45,14 @@ def _seeded(path: str, defaults: dict[str, Any], seed: int, params: dict[str, An
 
 
 def _given(spec: Tree, data: Dataset, encoder: Encoder) -> Trainer:
-    if "path" in spec:
-        from steadfair.update.outside import open_outside
+    from steadfair.update.outside import open_outside, prediction_words
 
+    if "path" in spec:
         rule, table = open_outside(spec, data)
     else:
         rule = {"kind": "columns", "predictions": spec["predictions"], "scores": spec["scores"]}
         table = data.table
+        rule |= {"words": prediction_words(spec, data)}
 
     def inputs(rows: np.ndarray) -> np.ndarray:
         return np.column_stack(apply_rule(rule, table.take(rows), data.labels, spec["trust"]))
@@ -93,7 +94,8 @@ def make_trainer(
         svm = SVMLearner(grid, split.seed, threads, progress)
         return Trainer(svm, encoder, inputs, lambda fit: own_rule(encoder, fit.model))
     make = partial(_seeded, model.path, defaults, split.seed)
-    return Trainer(EstimatorLearner(grid, make, progress), encoder, inputs, foreign_rule)
+    learner = EstimatorLearner(grid, make, progress, explained=(Exception,))
+    return Trainer(learner, encoder, inputs, foreign_rule)
 
 
 def update_folds(data: Dataset, split: Split, folds: int, old_rows: int | None) -> np.ndarray:

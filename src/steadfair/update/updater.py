@@ -77,6 +77,19 @@ class Updater:
             int((~tried.converged).sum()),
         )
 
+    def worthwhile(self, solution: Solution) -> bool:
+        """Whether it beats the old model (3.12).
+
+        Where the naive update does not, a search among near-copies of the old model finds a
+        small gain by luck, so the gain must then exceed three standard errors.
+        """
+
+        def gain(tally: Tally) -> float:
+            return float(tally.scores(self.metric)[0] - tally.old_score(self.metric))
+
+        luck = 0 if gain(self.naive.tally) > 0 else 3 * solution.tally.gain_error(self.metric)
+        return gain(solution.tally) > luck
+
     def choice(self, method: str, solution: Solution, groups: Sequence[str]) -> dict[str, Any]:
         """What was chosen, in the user's words. `groups` are the groups' names."""
         choice = dict(solution.params)

@@ -10,6 +10,7 @@ _HOLD = (
     "hold estimates group membership from the inputs, which some jurisdictions restrict, and it "
     "keeps the old model in service. weighted does neither."
 )
+_KEEP = "Keep the old model: the update is no better in validation, so not worth making."
 _FLAGS = {
     "constant": "gave every test row the same outcome",
     "unconverged": "did not converge",
@@ -59,12 +60,13 @@ def _advice(study: StudyResult, dataset: str, chosen: Any, audit: dict, released
     if audit["verdict"] is not None:
         verdict = f"Against the limit of {audit['max_gap']:g}, the verdict is: {audit['verdict']}."
         reasons = "" if audit["verdict"] == "pass" else " " + " ".join(audit["reasons"])
-        if audit["verdict"] != "pass" or not chosen.worthwhile:
-            gainless = "" if chosen.worthwhile else " It is no better than the old model."
-            return f"Validation prefers {chosen.method} ({file}).{gainless} {verdict}{reasons}"
+        if not chosen.worthwhile:
+            return f"{_KEEP} The candidate is {file}. {verdict}{reasons}"
+        if audit["verdict"] != "pass":
+            return f"Validation prefers {chosen.method} ({file}). {verdict}{reasons}"
         return f"Use {chosen.method}, which validation prefers: {file}. {verdict}"
     if not chosen.worthwhile:
-        return "Keep the old model: the update is no better in validation, so not worth making."
+        return _KEEP
     return f"Use {chosen.method}, which validation prefers: {file}."
 
 
