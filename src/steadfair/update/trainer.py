@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from steadfair.core.errors import InputError, suggestion
+from steadfair.core.scorers import Linear
 from steadfair.core.store import Tree
 from steadfair.data.dataset import Dataset
 from steadfair.data.encoder import Encoder
@@ -88,6 +89,8 @@ def make_trainer(
         return own.transform(data.table.take(rows))
 
     def foreign_rule(fit: Fit) -> Tree:
+        if spec["model"] == "logistic":  # as plain weights, it opens under any scikit-learn
+            return own_rule(own, Linear(fit.model.coef_[0], float(fit.model.intercept_[0])))
         return {"kind": "trained", "encoder": own.parts, "estimator": pack_estimator(fit.model)}
 
     if model.path is None:
