@@ -1,5 +1,6 @@
 # Table 3.3 of Buselli's thesis, at its full size: about 15 million fits for each data set and
-# Gaussian scenario. docs/results/thesis.md gives the cost, and a cheaper form for a laptop.
+# Gaussian scenario. thesis-linear.yaml and thesis-gaussian.yaml are the parts that a laptop runs
+# in an hour or two. docs/results/thesis.md gives their results and cost.
 output: results/thesis
 seeds: 30
 datasets:

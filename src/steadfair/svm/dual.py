@@ -17,6 +17,8 @@ The choice rests on counted work, never on a clock. All the loops share this fil
 cache does not notice a change in another.
 """
 
+from typing import Any
+
 import numpy as np
 from llvmlite import binding
 from numba import types
@@ -29,6 +31,7 @@ _FAR = 1e30
 _PAIR_SET = 2048  # a power of two: an index shares 32 bits with its score
 _DELAYED = 48  # pivots gathered for one matrix product
 _JOINING = 96  # points that join the tableau in one product
+_MOST_EXTRA = 128  # points at a knot that join in a round, on each side
 _PANEL = 96
 _MOST_ROUNDS = 1000
 _DRIFT = 1e-5  # scores are recomputed before rounding can have moved them this far
@@ -36,7 +39,7 @@ _SIZE, _SWEPT, _PENDING = range(3)
 _DEBT, _WAIT = range(2)
 
 
-def _blas(name: str, arguments: int) -> types.ExternalFunction:
+def _blas(name: str, arguments: int) -> Any:
     """SciPy's BLAS under a fixed symbol. np.dot cannot add in place or work on part of an array."""
     address = get_cython_function_address("scipy.linalg.cython_blas", name)
     binding.add_symbol(f"steadfair_{name}", address)
@@ -62,7 +65,15 @@ def _knots(P: Points, i: int, beta: float) -> tuple[float, float]:
 @inner
 def _key(score: float, i: int) -> int:
     """Orders by a score ≥ 0 and carries i along, so that an argmax is one vectorised maximum."""
-    return (np.float64(score).view(np.int64) & -65536) | i
+    return int(np.float64(score).view(np.int64) & -65536) | i
+
+
+@inner
+def _dot(a: np.ndarray, b: np.ndarray) -> float:
+    total = 0.0
+    for k in range(len(a)):
+        total += a[k] * b[k]
+    return total
 
 
 @inner
@@ -89,6 +100,17 @@ def _note(P: Points, count: int, i: int, beta: float) -> int:
 @inner
 def _apply(M: Matrix, P: Points, count: int) -> None:
     K, g, moved, moves = M.K, P.g, P.moved, P.moves
+    if M.factored and count:
+        w, width = P.spare, K.shape[1]
+        for j in range(width):
+            w[j] = 0.0
+        for k in range(count):
+            row, step = K[moved[k]], moves[k]
+            for j in range(width):
+                w[j] += step * row[j]
+        for i in range(len(g)):
+            g[i] += _dot(K[i], w)
+        return
     whole = 0 if len(M.starts) else count // 4 * 4
     for k in range(0, whole, 4):
         a, b, c, d = K[moved[k]], K[moved[k + 1]], K[moved[k + 2]], K[moved[k + 3]]
@@ -114,7 +136,7 @@ def _measure(P: Points) -> tuple[float, int]:
 
 @inner
 def _choose(P: Points, g: np.ndarray, wanted: int, free_too: bool) -> None:
-    """Mark in `chosen` about `wanted` points that would most gain by rising, and as many by falling."""
+    """Mark in `chosen` about `wanted` points that most want to rise, and as many to fall."""
     score, chosen, n = P.spare, P.chosen, len(g)
     for i in range(n):
         chosen[i] = 0
@@ -163,18 +185,21 @@ def _balance(M: Matrix, P: Points, takers: int) -> None:
             lack, takers = lack - step, takers - 1
             if lack == 0:
                 break
-    _apply(M, P, count)
     while abs(lack) > 1e-14 * mass:
+        if not M.factored:  # with a factor, one column costs as much as all
+            _apply(M, P, count)
+            count = 0
         best = 0
         for i in range(n):
             score = P.up[i] - P.g[i] if lack > 0 else P.g[i] - P.down[i]
             best = max(best, _key(max(score + 2.0**24, 1.0) if score > -_FAR / 2 else 0.0, i))
         i = best & 65535
         floor, ceiling = _knots(P, i, beta[i])
-        if not _note(P, 0, i, min(max(beta[i] + lack, floor), ceiling)):
+        if _note(P, count, i, min(max(beta[i] + lack, floor), ceiling)) == count:
             break
-        lack -= P.moves[0]
-        _add_column(M, P.g, i, P.moves[0])
+        lack -= P.moves[count]
+        count += 1
+    _apply(M, P, count)
 
 
 @inner
@@ -204,7 +229,7 @@ def _pairs(M: Matrix, P: Points, W: Pairs, wanted: int, goal: float, budget: flo
     for i in range(len(P.g)):
         W.member[size] = i
         size += P.chosen[i]
-    g, up, down, index, zero = W.g, W.up, W.down, W.index, np.float32(0)
+    g, up, down, index, zero = W.g, W.up, W.down, W.number, np.float32(0)
     for a in range(size):
         i = W.member[a]
         W.beta[a], g[a], up[a], down[a], W.filled[a] = P.beta[i], P.g[i], P.up[i], P.down[i], 0
@@ -215,7 +240,7 @@ def _pairs(M: Matrix, P: Points, W: Pairs, wanted: int, goal: float, budget: flo
         for k in range(size):
             g[k] += step * (second[k] - first[k])
             best = max(best, _short_key(up[k] - g[k], index[k]))
-        a = best & (_PAIR_SET - 1)
+        a = int(best) & (_PAIR_SET - 1)
         first, top = W.distances[_distances(M, W, size, a) :], up[a] - g[a]
         own, best, widest = index[a], np.int32(0), np.int32(0)
         for k in range(size):
@@ -224,7 +249,7 @@ def _pairs(M: Matrix, P: Points, W: Pairs, wanted: int, goal: float, budget: flo
             widest = max(widest, np.float32(gap).view(np.int32))
         if np.int32(widest).view(np.float32) <= goal:
             break
-        b = best & (_PAIR_SET - 1)
+        b = int(best) & (_PAIR_SET - 1)
         second, i, j = W.distances[_distances(M, W, size, b) :], W.member[a], W.member[b]
         ceiling, floor = _knots(P, i, W.beta[a])[1], _knots(P, j, W.beta[b])[0]
         above, below = ceiling - W.beta[a], W.beta[b] - floor
@@ -336,9 +361,12 @@ def _join(M: Matrix, B: Tableau, count: int) -> None:
     _flush(B)
     size, words, at, one = B.counts[_SIZE], B.words, B.words.ctypes.data, B.numbers.ctypes.data
     member, swept = B.member, B.swept
+    for k in range(size + count if M.factored else 0):
+        for a in range(max(size, k), size + count):
+            B.T[a, k] = _dot(M.K[member[k]], M.K[member[a]])
     for j in range(count):
         K, row, held = M.K[member[size + j]], B.T[size + j], B.A[j]
-        for k in range(size + j + 1):
+        for k in range(0 if M.factored else size + j + 1):
             row[k] = K[member[k]]
         row[0] = 1.0
         for k in range(size):
@@ -441,7 +469,8 @@ def _prepare(M: Matrix, P: Points, B: Tableau, free: int, extra: int, goal: floa
         urgent += (B.place[i] == 0) & (breaks | (P.up[i] == P.down[i]))
     count = 0
     for i in range(n if urgent else 0):
-        if not B.place[i] and (P.chosen[i] or P.up[i] == P.down[i]):
+        fits = B.counts[_SIZE] + count < len(B.T)
+        if fits and not B.place[i] and (P.chosen[i] or P.up[i] == P.down[i]):
             B.member[B.counts[_SIZE] + count] = i
             count += 1
         if count == _JOINING or (count and i == n - 1):
@@ -560,6 +589,7 @@ def _pivots(M: Matrix, P: Points, B: Tableau, free: int, extra: int, goal: float
                 break
             joins = blocker == 0 or B.counts[_SWEPT] == 1  # a lone swept point cannot leave first
             if joins:
+                B.column[a] = max(curvature, 1e-14 * M.diagonal[B.member[a]])
                 _pivot(B, a)
                 _hold(P, B, a, aim)
             if blocker:
@@ -586,7 +616,7 @@ def _pivots(M: Matrix, P: Points, B: Tableau, free: int, extra: int, goal: float
 
 @inner
 def _predict(M: Matrix, P: Points, plan: Plan, p: int) -> bool:
-    """Start from earlier solutions. False if the last one stands: no bound that it touches moved."""
+    """Start from earlier solutions. False if the last stands: no bound that it touches moved."""
     last, older = plan.saved[plan.source[p]], plan.saved[plan.older[p]]
     beta, g, up, down = last[0], last[1], last[2], last[3]
     low, mid, high, n = P.low, P.mid, P.high, len(P.g)
@@ -636,7 +666,7 @@ def _keep(M: Matrix, P: Points, chain: Chain, p: int, out: Solved) -> None:
     slot = chain.slots[p]
     out.b[slot] = P.g[0]
     for i in range(len(P.g)):
-        out.b[slot] -= M.K[0, i] * P.beta[i]
+        out.b[slot] -= P.beta[i] * (_dot(M.K[0], M.K[i]) if M.factored else M.K[0, i])
     for row in range(len(M.y)):
         i = M.point[row]
         own, other = (P.high[i], -P.low[i]) if M.y[row] > 0 else (-P.low[i], P.high[i])
@@ -677,14 +707,15 @@ def _solve(M: Matrix, P: Points, W: Pairs, B: Tableau, ledger: np.ndarray, goal:
         usual, entry_cost, wrong = _costs(M, P, B, free, goal)
         budget = usual + entry_cost - ledger[_DEBT] - spent
         if turn == 0:
-            pivoting = ledger[_WAIT] > budget
+            pivoting = M.factored or ledger[_WAIT] > budget
         if not pivoting and budget <= 0:
             pivoting, ledger[_WAIT], ledger[_DEBT] = True, 4 * spent, 0.0
         if pivoting:
             for i in range(len(P.g) if turn else 0):
                 P.guide[i] = P.g[i]
             ledger[_WAIT] -= usual
-            _pivots(M, P, B, free, 10 + free // 32 + turn // 4, goal)
+            extra = 10 + free // 32 + (wrong // 8 if M.factored else turn // 4)
+            _pivots(M, P, B, free, min(extra, _MOST_EXTRA), goal)
         elif len(M.starts):
             spent += _sweeps(M, P, free, goal, budget)
         else:
@@ -693,7 +724,9 @@ def _solve(M: Matrix, P: Points, W: Pairs, B: Tableau, ledger: np.ndarray, goal:
         violation, free = _measure(P)
         if violation <= goal and not pivoting:
             ledger[_DEBT] = max(ledger[_DEBT] + spent - usual, 0.0)
-    return max(violation, 0.0)
+    # The loops assume that there is no NaN, so only its bits would show one.
+    broken = np.float64(_dot(P.g, P.g)).view(np.int64) >> 52 & 2047 == 2047
+    return _FAR if broken else max(violation, 0.0)
 
 
 @entry
@@ -729,7 +762,8 @@ def _follow(
 
 def follow_dual(M: Matrix, chain: Chain, bits: int, spare: list[np.ndarray]) -> Solved:
     """Problems of one C must be adjacent. `spare` keeps large arrays, which are slow to map."""
-    out = Solved.blank(chain, bits, 0)
-    with workspace(len(M.K), _PAIR_SET, _DELAYED, _JOINING, spare) as (points, pairs, tableau):
+    out, (n, rank) = Solved.blank(chain, bits, 0), M.K.shape
+    places, pair_set = (rank + 8 * _MOST_EXTRA, 0) if M.factored else (n + 1, _PAIR_SET)
+    with workspace(n, places, pair_set, _DELAYED, _JOINING, spare) as (points, pairs, tableau):
         _follow(M, points, pairs, tableau, make_plan(M, chain), chain, out)
     return out

@@ -13,7 +13,8 @@ NEGLIGIBLE = 1e-11  # smaller kernel values are set to 0
 _SPARSE_SHARE = 0.3  # of values above 0, up to which a sparse copy is faster
 _SHARED_CELLS = 1 + 1.25 * _SPARSE_SHARE  # times n²: the kernel matrix and its sparse copy
 _FACTOR_CELLS = 5  # times n²: the interior-point method on the kernel's factor
-_MOST_POINTS = 65_000  # the loops hold a point's index in 16 bits
+MOST_POINTS = 65_000  # the loops hold a point's index in 16 bits
+NARROW = 150  # features, up to which the primal method is the fastest
 _MOST_CENTRES = 512
 _FEWEST_CENTRES = 16
 _ROW_CELLS = 40  # the interior-point method's vectors
@@ -27,7 +28,7 @@ def budget_cells(memory_mb: int) -> float:
 def exact_workers(points: int, memory_mb: int) -> int:
     """How many tableaux, of n² cells each, fit beside the kernel matrix."""
     fitting = budget_cells(memory_mb) / points**2 - _SHARED_CELLS
-    return max(0, int(fitting)) if points <= _MOST_POINTS else 0
+    return max(0, int(fitting)) if points <= MOST_POINTS else 0
 
 
 def factor_fits(rows: int, memory_mb: int) -> bool:
@@ -48,17 +49,22 @@ def kernel_matrix(X: np.ndarray, gamma: float) -> np.ndarray:
     return K
 
 
-def sparse_copy(K: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Row starts, columns and values; all empty when a sample of rows shows K to be dense."""
+def sparse_copy(K: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+    """Row starts, columns and values; None when a sample of rows shows K to be dense."""
     sample = K[:: 1 + len(K) // 256]
     if np.count_nonzero(sample) >= _SPARSE_SHARE * sample.size:
-        return np.zeros(0, np.int64), np.zeros(0, np.uint16), np.zeros(0)
+        return None
     columns = [np.flatnonzero(row > 0).astype(np.uint16) for row in K]
     starts = np.cumsum([0, *map(len, columns)])
     values = np.empty(starts[-1])
     for row, places, start in zip(K, columns, starts, strict=False):
         values[start : start + len(places)] = row[places]
     return starts, np.concatenate(columns), values
+
+
+def blank_columns(features: int, rows: int) -> np.ndarray:
+    """Ones, laid out for the method that will read them, with a last row for the intercept."""
+    return np.ones((features + 1, rows), order="C" if features <= NARROW else "F")
 
 
 @dataclass(frozen=True)
@@ -81,7 +87,7 @@ def kernel_features(X: np.ndarray, centres: np.ndarray, gamma: float) -> Feature
         kernel_matrix(centres, gamma).T, tol=1e-13, lower=True, overwrite_a=True
     )
     factor, centres = np.asfortranarray(factor[:rank, :rank]), centres[order[:rank] - 1]
-    columns = np.ones((rank + 1, len(X)))
+    columns = blank_columns(rank, len(X))
     step = max(256, _BLOCK_CELLS // rank)
     for start in range(0, len(X), step):
         block = gaussian_kernel(X[start : start + step], centres, gamma)

@@ -289,7 +289,9 @@ def _measure(S: _State, k: int, noise: float) -> tuple[float, float]:
         falls = max(falls, -wanted if (above if y[i] > 0 else below) else -(2**62))
     # `p` now holds what w and Σ αᵢzᵢ differ by.
     violation = max((rises + falls) / 2.0**30, np.sqrt(_dot(S.p, S.p, len(S.p))) - 10 * noise, 0.0)
-    return violation, (rises - falls) / 2.0**31
+    # The loops assume that there is no NaN, so only its bits would show one.
+    broken = np.float64(_dot(S.v, S.v, len(S.v))).view(np.int64) >> 52 & 2047 == 2047
+    return _FAR if broken else violation, (rises - falls) / 2.0**31
 
 
 @entry

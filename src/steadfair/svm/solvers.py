@@ -11,7 +11,10 @@ from steadfair.svm.chain import TOLERANCE, Chain, Solved
 from steadfair.svm.dual import follow_dual
 from steadfair.svm.interior import solve_interior
 from steadfair.svm.kernels import (
+    MOST_POINTS,
+    NARROW,
     Features,
+    blank_columns,
     exact_workers,
     factor_fits,
     kernel_features,
@@ -72,14 +75,18 @@ class Solver(ABC):
 
 
 def _linear_columns(X: np.ndarray) -> np.ndarray:
-    columns = np.ones((X.shape[1] + 1, len(X)))
+    columns = blank_columns(X.shape[1], len(X))
     np.subtract(X.T, X.mean(axis=0)[:, None], out=columns[:-1])
     return columns
 
 
+def _by_C(C: np.ndarray, extra: np.ndarray) -> np.ndarray:
+    return np.lexsort((extra, C))
+
+
 @dataclass(frozen=True)
 class Explicit(Solver):
-    """In the primal, on the inputs themselves or on Nyström features."""
+    """On the inputs themselves, or on Nyström features."""
 
     columns: np.ndarray  # a row for each feature, and a last one of ones
     features: Features | None = None
@@ -88,12 +95,24 @@ class Explicit(Solver):
     def approximate(self) -> bool:
         return self.features is not None
 
+    @property
+    def _narrow(self) -> bool:
+        return len(self.columns) <= NARROW + 1
+
     def order(self, C: np.ndarray, extra: np.ndarray) -> np.ndarray:
         lane = np.unique(extra, return_inverse=True)[1]
-        return np.lexsort((np.where(lane % 2, -C, C), lane))
+        return np.lexsort((np.where(lane % 2, -C, C), lane)) if self._narrow else _by_C(C, extra)
 
     def follow(self, chain: Chain) -> Solved:
-        out = follow_primal(self.columns, self.rows.y, chain, len(self.rows.index))
+        y, bits, width = self.rows.y, len(self.rows.index), len(self.columns) - 1
+        if self._narrow:
+            out = follow_primal(self.columns, y, chain, bits)
+        elif len(y) <= MOST_POINTS:
+            out = follow_dual(Matrix.of_factor(self.columns.T, y), chain, bits, [])
+            out = out._replace(w=(out.alpha * y) @ self.columns[:-1].T)
+        else:
+            out = Solved.blank(chain, bits, width)
+            out.violation[:] = np.inf
         self._mend(self.columns, chain, out)
         return out
 
@@ -104,7 +123,7 @@ class Explicit(Solver):
 
 @dataclass(frozen=True)
 class Gram(Solver):
-    """In the dual, on the exact kernel matrix."""
+    """On the exact kernel matrix."""
 
     matrix: Matrix
     _spare: list[np.ndarray] = field(default_factory=list)
@@ -113,7 +132,7 @@ class Gram(Solver):
         return min(threads, exact_workers(len(self.matrix.K), self.memory_mb))
 
     def order(self, C: np.ndarray, extra: np.ndarray) -> np.ndarray:
-        return np.lexsort((extra, C))
+        return _by_C(C, extra)
 
     @cached_property
     def _columns(self) -> np.ndarray:
@@ -148,7 +167,5 @@ def make_solver(rows: Rows, gamma: float | None, memory_mb: int, seed: int) -> S
     else:
         features = nystrom_features(rows.X, gamma, memory_mb, seed)
         return Explicit(rows, gamma, memory_mb, features.columns, features)
-    diagonal = K.diagonal().copy()
-    sparse = sparse_copy(K if gamma else K[:0])
-    spread = float(diagonal.mean() - K[:: 1 + len(K) // 256].mean())
-    return Gram(rows, gamma, memory_mb, Matrix(K, diagonal, *sparse, spread, rows.point, rows.y))
+    sparse = sparse_copy(K) if gamma else None
+    return Gram(rows, gamma, memory_mb, Matrix.of_kernel(K, sparse, rows.point, rows.y))

@@ -2,19 +2,23 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from steadfair.svm.chain import Chain
 
 _LONGEST_STRETCH = 20
+_NOT_SPARSE = np.zeros(0, np.int64), np.zeros(0, np.uint16), np.zeros(0)
+
+Sparse = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 class Matrix(NamedTuple):
     """A kernel on distinct inputs. `starts`, `columns` and `values` are its sparse copy, if any."""
 
     K: np.ndarray
+    factored: bool  # K holds a row of features for each point, and the kernel is K·Kᵀ
     diagonal: np.ndarray
     starts: np.ndarray
     columns: np.ndarray
@@ -22,6 +26,20 @@ class Matrix(NamedTuple):
     spread: float  # the variance of the points in feature space
     point: np.ndarray  # of each merged row
     y: np.ndarray  # of each merged row
+
+    @classmethod
+    def of_kernel(
+        cls, K: np.ndarray, sparse: Sparse | None, point: np.ndarray, y: np.ndarray
+    ) -> Self:
+        diagonal, (starts, columns, values) = K.diagonal().copy(), sparse or _NOT_SPARSE
+        spread = float(diagonal.mean() - K[:: 1 + len(K) // 256].mean())
+        return cls(K, False, diagonal, starts, columns, values, spread, point, y)
+
+    @classmethod
+    def of_factor(cls, Z: np.ndarray, y: np.ndarray) -> Self:
+        diagonal, centre = np.einsum("ij,ij->i", Z, Z), Z.mean(axis=0)
+        spread = float(diagonal.mean() - centre @ centre)
+        return cls(Z, True, diagonal, *_NOT_SPARSE, spread, np.arange(len(y)), y)
 
 
 class Points(NamedTuple):
@@ -49,7 +67,7 @@ class Pairs(NamedTuple):
     g: np.ndarray
     up: np.ndarray
     down: np.ndarray
-    index: np.ndarray
+    number: np.ndarray  # 0, 1, 2, …
     filled: np.ndarray
     distances: np.ndarray  # rows of ‖φᵢ − φⱼ‖²/2, filled on first use
 
@@ -112,7 +130,7 @@ def make_plan(M: Matrix, chain: Chain) -> Plan:
         steps.append((source, older, stretch if abs(stretch) <= _LONGEST_STRETCH else 0.0, store))
         line.append((store, at))
         run = [(store, extra)] if fresh else run
-    source, older, stretch, store = map(np.array, zip(*steps, strict=True))
+    sources, olders, stretches, stores = map(np.array, zip(*steps, strict=True))
     saved = np.zeros((5, 4, n))
     saved[cold, 2:] = [[1.0], [-1.0]]  # β = 0, and no knot holds it
     bounds = [
@@ -121,36 +139,37 @@ def make_plan(M: Matrix, chain: Chain) -> Plan:
         for weights in (chain.base, chain.boosted)
     ]
     return Plan(
-        source, older, stretch, store, saved, np.zeros((5, 2)), np.array(bounds), np.zeros(2)
+        sources, olders, stretches, stores, saved, np.zeros((5, 2)), np.array(bounds), np.zeros(2)
     )
 
 
 @contextmanager
 def workspace(
-    n: int, pair_set: int, delayed: int, joining: int, spare: list[np.ndarray]
+    n: int, places: int, pair_set: int, delayed: int, joining: int, spare: list[np.ndarray]
 ) -> Iterator[tuple[Points, Pairs, Tableau]]:
     """The two square arrays are borrowed from `spare`; nothing depends on what they hold."""
-    size, width = min(n, pair_set) + 16, n // 16 * 16 + 24  # rows apart by no power of two
+    size, width = min(n, pair_set) + 16, places // 16 * 16 + 24  # no power of two
     try:
         cells = spare.pop()
     except IndexError:
-        cells = np.zeros((n + 1) * width + size**2 // 2 + 1)
-    T, distances = np.split(cells, [(n + 1) * width])
+        cells = np.zeros(places * width + size**2 // 2 + 1)
+    T, distances = np.split(cells, [places * width])
 
     def zeros(names: str, *shape: int, dtype: type = float) -> dict[str, np.ndarray]:
         return {name: np.zeros(shape, dtype) for name in names.split()}
 
     points = Points(
-        **zeros("low mid high beta g up down guide spare", n),
+        **zeros("low mid high beta g up down guide", n),
+        spare=np.zeros(max(n, places)),
         chosen=np.zeros(n, np.int64),
-        moved=np.zeros(n + 1, np.uint32),
-        moves=np.zeros(n + 1),
+        moved=np.zeros(2 * n + 1, np.uint32),
+        moves=np.zeros(2 * n + 1),
     )
     pairs = Pairs(
         **zeros("g up down", size, dtype=np.float32),
         member=np.zeros(size, np.uint32),
         beta=np.zeros(size),
-        index=np.arange(size, dtype=np.int32),
+        number=np.arange(size, dtype=np.int32),
         filled=np.zeros(size, np.uint8),
         distances=distances.view(np.float32),
     )

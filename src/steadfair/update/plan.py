@@ -1,5 +1,6 @@
 """The jobs of an update study, for one data set and seed."""
 
+from dataclasses import replace
 from math import ceil, prod
 from typing import TYPE_CHECKING, Any
 
@@ -14,10 +15,11 @@ from steadfair.update.catalogue import entry
 if TYPE_CHECKING:
     from steadfair.update.config import ModelConfig, UpdateStudy
 
+_SVMS = ("linear_svm", "rbf_svm")
 _KERNEL_MB = 1500  # the solver's memory budget
-# Weighted candidates for each job, counted for two groups.
-_PER_JOB = {"linear_svm": 10_000, "rbf_svm": 10_000}
-_PER_JOB_OTHERWISE = 20
+_JOB_SECONDS = 300  # an exhaustive search with an SVM is split into jobs of about this length
+_PER_JOB = 20  # and with another model, into jobs of this many candidates, counted for two groups
+_REFINED = 500  # candidates that `refine` tries for one aim, roughly
 
 
 def _spec(model: "ModelConfig") -> dict[str, Any]:
@@ -38,12 +40,24 @@ def _spec(model: "ModelConfig") -> dict[str, Any]:
     return model.model_dump(include={"predictions", "scores", "favourable", "trust"})
 
 
+def _fit_seconds(model: str, size: Size) -> float:
+    """One of an SVM's warm-started fits, on the high side of what benchmarks/tuning.py measures."""
+    if model == "linear_svm":
+        return 5e-5 + 4e-9 * size.rows * size.columns
+    if size.rows > 65_000:  # each fit starts afresh
+        return 3e-4 * size.rows
+    return 5e-5 + min(3e-10 * size.rows**2, 1.5e-5 * size.rows)
+
+
 def _cost(spec: dict[str, Any], size: Size, fits: float) -> Cost:
-    if spec.get("model") != "rbf_svm":
+    if spec.get("model") not in _SVMS:
         return size.cost(passes=300 * fits)
-    kernel_mb = min(_KERNEL_MB, 24 * size.rows**2 / 1e6)
-    passes = 10 * fits * min(size.rows, 5000) / size.columns
-    return size.cost(passes=passes, extra_mb=kernel_mb, threads=2 if fits > 20_000 else 1)
+    seconds = fits * _fit_seconds(spec["model"], size)
+    threads = 4 if seconds > _JOB_SECONDS / 5 else 1
+    # A linear kernel is held as a matrix too, where there are few rows for each column.
+    points = size.rows if spec["model"] == "rbf_svm" else min(size.rows, 30 * size.columns)
+    cost = size.cost(extra_mb=min(_KERNEL_MB, 8e-6 * (1.4 + threads) * points**2), threads=threads)
+    return replace(cost, minutes=cost.minutes + ceil(5 * seconds / 60))
 
 
 def _points(spec: dict[str, Any]) -> int:
@@ -61,7 +75,11 @@ def _weight_jobs(
     check_limit("candidates", count, "The grid", "Shorten `grid` or `extra_weights`.")
     parts = 1
     if study.search == "exhaustive" and new["grid"]:
-        wanted = ceil(count / _PER_JOB.get(new["model"], _PER_JOB_OTHERWISE))
+        wanted = ceil(count / _PER_JOB)
+        if new["model"] in _SVMS:
+            # Warm starts stay within a job, so the split must not depend on the other aims.
+            fits = 2 * study.folds * count / len(aims)
+            wanted = ceil(fits * _fit_seconds(new["model"], size) / _JOB_SECONDS)
         parts = min(wanted, len(new["grid"][max(new["grid"])]))
     settings = {
         "model": new,
@@ -69,7 +87,7 @@ def _weight_jobs(
         "extra_weights": sorted(study.extra_weights),
         "refine_by": study.metric if study.search == "refine" else None,
     }
-    count = min(count, 500 * len(aims)) if study.search == "refine" else count
+    count = min(count, _REFINED * len(aims)) if study.search == "refine" else count
     cost = _cost(new, size, study.folds * count / parts)
     return [
         Job("update_tune_weights", settings | {"part": [part, parts]}, inputs, cost)
