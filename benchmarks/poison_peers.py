@@ -83,15 +83,17 @@ def markdown(runs: pd.DataFrame) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("config", type=Path, help="Studies with notion dp and two groups.")
-    plan = make_plan(load_config([parser.parse_args().config]), SCRIPTS)
+    parser.add_argument("--seeds", type=int, default=5, help="How many of the run's seeds to use.")
+    options = parser.parse_args()
+    config = load_config([options.config])
+    plan, seeds = make_plan(config, SCRIPTS), config.seeds[: options.seeds]
     output = Path(plan["output"])
     jobs = {job["file"]: job for step in plan["jobs"].values() for job in step.values()}
     print("Test accuracy: mean ± standard deviation over seeds. The training gap is the largest of")
     print("any run, and the test gap the largest mean under any attack.")
     for study in plan["jobs"]["aggregate"].values():
-        runs = pd.DataFrame(load_tree(output / study["file"])["runs"]).drop_duplicates(
-            ["attack", "model_file"]
-        )
+        runs = pd.DataFrame(load_tree(output / study["file"])["runs"])
+        runs = runs[runs["seed"].isin(seeds)].drop_duplicates(["attack", "model_file"])
         runs["name"] = [
             f"`{run.method}`" + f", {run.clean_share:.0%} clean" * METHODS[run.method].reads_clean
             for run in runs.itertuples()
@@ -100,7 +102,8 @@ def main() -> None:
         for result in study["inputs"]["results"]:
             fit = jobs[jobs[result]["inputs"]["fit"][0]]
             data, split = (load_tree(output / fit["inputs"][role][0]) for role in ("data", "split"))
-            peers += peer_runs(Dataset.from_tree(data), Split(**split), fit["settings"])
+            if split["seed"] in seeds:
+                peers += peer_runs(Dataset.from_tree(data), Split(**split), fit["settings"])
         table = markdown(pd.concat([runs, pd.DataFrame(peers)]))
         print(f"\n{study['settings']['study']}\n\n{table}", flush=True)
 

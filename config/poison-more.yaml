@@ -1,6 +1,6 @@
 # The attacks of poison.yaml on Adult and on the synthetic data, and FR-Train's own experiment.
 # docs/results/poison.md has the figures.
-seeds: 5
+seeds: 3
 datasets:
   adult: {builtin: adult}
   synthetic: {builtin: synthetic, use_sensitive: true}

@@ -41,6 +41,8 @@ FLIP_CAP = 0.3
 FLIP_PRICE = 0.02
 WARM_STEPS = 50
 VETO = 2.0  # standard errors
+# Standard errors too. More than VETO, as a model that is right but too sure would often fail at 2.
+DOUBT = 3.0
 FOLDS = 5
 
 
@@ -161,7 +163,7 @@ def reliance(repaired: np.ndarray, alone: np.ndarray) -> float:
     """
     weights = np.linspace(0, 1, 21)
     fits = np.array([np.log(a * repaired + (1 - a) * alone + 1e-6).sum() for a in weights])
-    return float(weights[fits.argmax()]) if 2 * (fits.max() - fits[-1]) > VETO**2 else 1.0
+    return float(weights[fits.argmax()]) if 2 * (fits.max() - fits[-1]) > DOUBT**2 else 1.0
 
 
 def sweep(problem: Problem) -> Sweep:
