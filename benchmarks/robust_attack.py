@@ -20,8 +20,14 @@ with warnings.catch_warnings(action="ignore"):  # it misses PyTorch, which it do
     from art.attacks.evasion import ProjectedGradientDescent
     from art.estimators.classification import SklearnClassifier
 
-TRAINED, ATTACKED, STEPS = 400, 60, 20
-CASES = [("adult", "numeric", 0.25), ("adult", "numeric", 1.0), ("german", "all", 1.0)]
+TRAINED, ATTACKED, STEPS = 400, 100, 20
+# Data, movable columns, radius and the kernel's γ. A large γ gives many local minima.
+CASES = [
+    ("adult", "numeric", 0.25, 0.1),
+    ("adult", "numeric", 1.0, 0.1),
+    ("adult", "numeric", 1.0, 0.5),
+    ("german", "all", 0.5, 0.05),
+]
 
 
 def toolbox(
@@ -33,10 +39,10 @@ def toolbox(
     return pgd.generate(X, np.eye(2)[(y > 0).astype(int)], mask=movable.astype(np.float32))
 
 
-def compare(name: str, columns: str, rho: float) -> None:
+def compare(name: str, columns: str, rho: float, gamma: float) -> None:
     rows = load(0, TRAINED, builtin=name)
     train, test = rows.problem(rows.split.train), rows.problem(rows.split.test[:ATTACKED])
-    svc = SVC(C=3).fit(train.X, (train.y > 0).astype(int))
+    svc = SVC(C=10, gamma=gamma).fit(train.X, (train.y > 0).astype(int))
     svc.probability = False  # the Toolbox takes the default, "deprecated", for true
     X, y, movable = test.X, test.y, test.movable | (columns == "all")
 
@@ -59,7 +65,7 @@ def compare(name: str, columns: str, rho: float) -> None:
     }
     for method, (margins, seconds) in found.items():
         print(
-            f"| {name}, {columns} | {rho:g} | {method} | {np.mean(margins > 0):.3f} "
+            f"| {name}, {columns}, {gamma:g} | {rho:g} | {method} | {np.mean(margins > 0):.3f} "
             f"| {margins.mean():.4f} | {np.sum(margins > theirs[0] + 1e-4)} | {seconds:.3f} |",
             flush=True,
         )
@@ -67,7 +73,7 @@ def compare(name: str, columns: str, rho: float) -> None:
 
 if __name__ == "__main__":
     print(
-        "| Data, movable | ρ | Attack | Accuracy left | Mean margin left "
+        "| Data, movable, γ | ρ | Attack | Accuracy left | Mean margin left "
         "| Rows where the Toolbox does better | CPU seconds |\n|---|---:|---|---:|---:|---:|---:|"
     )
     for case in CASES:

@@ -22,6 +22,15 @@ studies:
     new: {model: linear_svm, rows: 4884}
     notions: [dp, eo]
     select: {tolerance: 0.1}
+  # Numeric inputs can shift by a quarter of a standard deviation. config/robust.yaml tunes more.
+  attack:
+    kind: robust
+    datasets: [adult]
+    rows: 4000
+    test_share: 0.15
+    models: [linear, kernel]
+    rhos: [0, 0.1, 0.25, 0.5]
+    kernel: {C: [10, 100], gamma: 0.03, landmarks: 150}
   # One training label in ten is flipped, all among men. A few clean rows are at hand.
   tamper:
     kind: poison

@@ -101,12 +101,16 @@ def attack(
             ranks = np.argsort([-sign * at(home + probe)[0] for probe in probes], axis=0)
             origins += list(probes[ranks[: starts - 1]])
         for shift in origins:
-            for step in range(steps + 1):
+            length, last = np.full(len(rows), 2.0 * rho), np.full(len(rows), -np.inf)
+            for _ in range(steps + 1):
                 score, gradient = at(home + shift)
-                better = sign * score > best
-                best[better], best_shift[better] = (sign * score)[better], shift[better]
-                # Long steps find a peak on the sphere; short ones settle on a kink or inside.
-                shift = shift + 2.0 * rho * 0.8**step * sign[:, None] * _unit(gradient)
+                gain = sign * score
+                better = gain > best
+                best[better], best_shift[better] = gain[better], shift[better]
+                # Long steps find a peak on the sphere. One that overshoots a kink, or a peak
+                # inside the ball, is halved.
+                length, last = np.where(gain > last, length, length / 2), gain
+                shift = shift + (length * sign)[:, None] * _unit(gradient)
                 shift *= rho / np.maximum(np.linalg.norm(shift, axis=1, keepdims=True), rho)
         rows[:, movable] = home + best_shift
     return moved
