@@ -7,7 +7,7 @@ import numpy as np
 from steadfair.core.errors import InputError
 from steadfair.core.scorers import Kernel, Linear
 from steadfair.svm.chain import Chain
-from steadfair.svm.rows import Rows, check_positive, constant_score, merge_rows
+from steadfair.svm.rows import check_positive, constant_score, merge_rows
 from steadfair.svm.solvers import make_solver
 
 
@@ -58,11 +58,5 @@ def fit_svm(
     )  # fmt: skip
     out = solver.follow(chain)
     violation = float(out.violation[-1])
-    alpha = _share_out(rows, out.alpha[-1], weights)
+    alpha = rows.share_out(out.alpha[-1], weights)
     return SVMFit(solver.scorer(out), bool(out.converged[-1]), solver.approximate, violation, alpha)
-
-
-def _share_out(rows: Rows, alpha: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Divide each merged dual variable among its rows, by weight."""
-    total = rows.total(weights)
-    return (alpha / np.where(total > 0, total, 1.0))[rows.index] * weights

@@ -1,6 +1,6 @@
 """Cross-validate a family of weighted SVM problems."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -25,25 +25,35 @@ class GridResult:
     accepted: np.ndarray  # np.packbits(out-of-fold score > 0, axis=1), one row a problem
     converged: np.ndarray  # in every fold
     approximate: bool  # Nyström features stood in for the kernel
+    alpha: dict[tuple[int, int], np.ndarray]  # (problem in `keep`, fold) → its dual variables
 
 
 def _held_out(
-    solver: Solver, fold: np.ndarray, boosts: np.ndarray, problems: Problems,
+    solver: Solver,
+    fold: np.ndarray,
+    boosts: np.ndarray,
+    problems: Problems,
+    keep: Sequence[int],
     task: tuple[np.ndarray, int],
-) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
-    """Decisions on one fold, and convergence, for problems that share a kernel and a boost."""
+) -> GridResult:
+    """One fold of problems that share a kernel and a boost."""
     rows, (members, k) = solver.rows, task
-    boost, places = problems.boost[members[0]], np.flatnonzero(fold == k)
-    base = rows.total(fold != k)
+    boost, trains, places = problems.boost[members[0]], fold != k, np.flatnonzero(fold == k)
+    boosted = trains & (boosts[boost] if boost >= 0 else False)
+    base = rows.total(trains)
     constant = constant_score(rows.y, base)
     if constant is not None:
-        return np.packbits((fold == k) & (constant > 0)), np.array(True)
-    boosted = rows.total((fold != k) & boosts[boost]) if boost >= 0 else np.zeros(len(base))
+        return GridResult(np.packbits(~trains & (constant > 0)), np.array(True), False, {})
+    kept = np.isin(members, keep)
+    slots = np.where(kept, np.cumsum(kept) - 1, -1)
     C, extra = problems.C[members], problems.extra[members]
-    out = solver.follow(
-        Chain(base, boosted, C, extra, rows.index[places], places, np.full(len(C), -1))
-    )
-    return out.accepted, out.converged
+    chain = Chain(base, rows.total(boosted), C, extra, rows.index[places], places, slots)
+    out = solver.follow(chain)
+    alpha = {
+        (p, k): rows.share_out(merged, trains + problems.extra[p] * boosted)
+        for p, merged in zip(members[kept].tolist(), out.alpha, strict=True)
+    }
+    return GridResult(out.accepted, out.converged, solver.approximate, alpha)
 
 
 def validate_grid(
@@ -57,6 +67,7 @@ def validate_grid(
     memory_mb: int = 1500,
     seed: int = 0,
     progress: Callable[[int, int], None] | None = None,
+    keep: Sequence[int] = (),
 ) -> GridResult:
     """Out-of-fold decisions for every problem. Rows of fold −1 train every fold.
 
@@ -69,23 +80,24 @@ def validate_grid(
     check_positive("extra weight", problems.extra, or_zero=True)
     count, folds = len(problems.C), np.unique(fold[fold >= 0])
     accepted = np.zeros((count, (len(y) + 7) // 8), dtype=np.uint8)
-    converged, approximate, done = np.ones(count, dtype=bool), False, 0
+    converged, approximate, alpha, done = np.ones(count, dtype=bool), False, {}, 0
     gammas = np.nan_to_num(problems.gamma)
-    for gamma in np.unique(gammas):
+    for gamma in np.unique(gammas).tolist():
         solver = make_solver(rows, gamma or None, memory_mb, seed)
-        approximate |= solver.approximate
         tasks = []
         for boost in np.unique(problems.boost[gammas == gamma]):
             members = np.flatnonzero((gammas == gamma) & (problems.boost == boost))
             members = members[solver.order(problems.C[members], problems.extra[members])]
-            tasks += [(members, k) for k in folds]
+            tasks += [(members, k) for k in folds.tolist()]
         with ThreadPoolExecutor(solver.workers(threads)) as pool:
-            results = pool.map(partial(_held_out, solver, fold, boosts, problems), tasks)
-            for (members, _), (bits, good) in zip(tasks, results, strict=True):
-                accepted[members] |= bits
-                converged[members] &= good
+            work = partial(_held_out, solver, fold, boosts, problems, keep)
+            for (members, _), part in zip(tasks, pool.map(work, tasks), strict=True):
+                accepted[members] |= part.accepted
+                converged[members] &= part.converged
+                approximate |= part.approximate
+                alpha |= part.alpha
                 done += len(members)
                 if progress:
                     progress(done // len(folds), count)
-        del solver  # before the next kernel matrix is made
-    return GridResult(accepted, converged, approximate)
+        del solver, work  # before the next kernel matrix is made
+    return GridResult(accepted, converged, approximate, alpha)

@@ -25,6 +25,11 @@ class Rows:
         """The table's row weights, summed for each pair."""
         return np.bincount(self.index, weights, len(self.y))
 
+    def share_out(self, alpha: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Divide each pair's dual variable among its rows of the table, by weight."""
+        total = self.total(weights)
+        return (alpha / np.where(total > 0, total, 1.0))[self.index] * weights
+
 
 def merge_rows(X: np.ndarray, y: np.ndarray) -> Rows:
     X, y = np.asarray(X, dtype=float), np.asarray(y)

@@ -14,7 +14,8 @@ from steadfair.update.learners import Learner, Validated
 from steadfair.update.tally import Ledger, Tally
 
 _COARSE = 8  # values of an axis that the first pass tries
-_LEADERS = 3  # best-scoring candidates whose neighbourhoods are searched
+_REACH = 3  # extra weights tried on either side of a promising one
+_LEADERS = 3  # best-scoring candidates whose neighbourhoods are always searched
 # Refining follows the lowest gap within each of these relative losses of score, which span what
 # the selection rules ask for.
 _TOLERANCES = (0.0, 0.02, 0.05, 0.1)
@@ -107,7 +108,9 @@ def search_plain(
     found = learner.validate(X, y, fold, no_boosts, Candidates.plain(points))
     for strides in _finer(shape) if refine_by else ():
         scores = Ledger.of_labels(y, fold >= 0).count_packed(found.accepted).scores(str(refine_by))
-        leaders = points[np.argsort(-scores, kind="stable")[:_LEADERS]]
+        # A selection rule may pick any candidate that scores well enough, so all are followed.
+        close = np.count_nonzero(1 - scores <= (1 + _TOLERANCES[-1]) * (1 - scores.max()))
+        leaders = points[np.argsort(-scores, kind="stable")[: max(_LEADERS, int(close))]]
         fresh = _unseen(np.concatenate([_around(p, strides, shape) for p in leaders]), points)
         if len(fresh):
             more = learner.validate(X, y, fold, no_boosts, Candidates.plain(fresh))
@@ -165,17 +168,16 @@ class WeightSearch:
         )
 
     def refine(self, plain: Tried, metric: str) -> list[Tried]:
-        """Start at the promising plain candidates, then search around the promising weighted ones."""
+        """Start at the promising plain candidates, then search near promising weighted ones."""
         coarse = [self.extras[i] for (i,) in _coarse([len(self.extras)])]
         first = []
         for aim in self.aims:
             points = plain.candidates.point[_anchors(plain, metric, aim[1])]
             first.append(Candidates.product(points, self._useful(aim), coarse))
         found = self._validate(first)
-        shape = [*self.learner.grid.shape, len(self.extras)]
-        for strides in [_strides(shape), *_finer(shape)] if _finer(shape) else ():
+        for strides in _finer([*self.learner.grid.shape, len(self.extras)]):
             wanted = [
-                self._next(tried, metric, aim[1], strides, shape)
+                self._next(tried, metric, aim[1], strides[:-1])
                 for tried, aim in zip(found, self.aims, strict=True)
             ]
             if any(map(len, wanted)):
@@ -184,22 +186,16 @@ class WeightSearch:
                 ]
         return found
 
-    def _next(
-        self,
-        tried: Tried,
-        metric: str,
-        notion: str,
-        strides: np.ndarray,
-        shape: list[int],
-    ) -> Candidates:
+    def _next(self, tried: Tried, metric: str, notion: str, strides: np.ndarray) -> Candidates:
         done = tried.candidates
         if not len(done):
             return done
         # A candidate as one row: its point, its place among the extra weights, and its boost.
         seen = np.column_stack([done.point, np.searchsorted(self.extras, done.extra), done.boost])
-        near = [
-            np.insert(_around(seen[i, :-1], strides, shape), len(shape), seen[i, -1], axis=1)
-            for i in _anchors(tried, metric, notion)
-        ]
-        fresh = _unseen(np.concatenate(near), seen)
+        near = []
+        for *point, place, boost in seen[_anchors(tried, metric, notion)].tolist():
+            places = range(max(0, place - _REACH), min(place + _REACH + 1, len(self.extras)))
+            points = _around(np.array(point, dtype=int), strides, self.learner.grid.shape)
+            near += [[*each, at, boost] for each in points.tolist() for at in places]
+        fresh = _unseen(np.array(near), seen)
         return Candidates(fresh[:, :-2], fresh[:, -1], np.array(self.extras)[fresh[:, -2]])
