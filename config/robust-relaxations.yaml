@@ -1,4 +1,4 @@
-# The three ways to meet the bound, for linear models. The studies share their tuning.
+# The three ways to meet the bound, for linear models.
 # COMPAS is downloaded on first use.
 seeds: 3
 datasets:

@@ -130,7 +130,7 @@ def test_the_smooth_objective_has_the_right_gradient(make_problem, model, loss):
     family = LinearFamily(problem, 1) if model == "linear" else KernelFamily(problem, small(model))
     penalty = gap_penalty(problem, 0.3, np.zeros((2, 3)), np.array([[0.1, 0, -0.1]] * 2), 0.02)
     objective, theta = (
-        robust_loss(problem, family, loss, penalty),
+        robust_loss(family, loss, penalty),
         rng.normal(size=len(family.basis)),
     )
     numeric = approx_fprime(theta, lambda theta: objective(theta)[0], 1e-6)
@@ -147,6 +147,16 @@ def test_multipliers_balance_and_act_only_outside_the_band(shares, width):
         np.testing.assert_allclose(pull, 0, atol=1e-9)
     elif np.ptp(rates) > width + 1e-9:
         assert pull[0, rates.argmin()] > 0 > pull[0, rates.argmax()]
+
+
+def test_a_kernel_started_on_a_sample_is_as_good_and_meets_the_bound(make_problem, monkeypatch):
+    problem = make_problem(rows=2000, rho=0.2, max_gap=0.05)
+    whole = fit(problem, small("kernel"))
+    monkeypatch.setattr("steadfair.robust.kernel._BLOCK", 400)
+    sampled = fit(problem, small("kernel"))
+    assert not np.allclose(sampled.scorer.coef, whole.scorer.coef)
+    assert counted_gap(problem, sampled.scorer) <= 0.05
+    assert sampled.robust_accuracy > whole.robust_accuracy - 0.015
 
 
 def test_a_model_that_must_ignore_its_only_input_is_flagged(make_problem):

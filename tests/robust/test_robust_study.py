@@ -126,6 +126,16 @@ def test_a_new_radius_repeats_no_fit_and_keeps_the_other_rows():
     pd.testing.assert_frame_equal(kept, runs_of(before))
 
 
+def test_a_kernel_job_asks_for_the_memory_of_its_matrix():
+    def memory(landmarks):
+        settings = config(models="kernel", methods="rferm", kernel={"landmarks": landmarks})
+        settings["datasets"]["loans"] = {"builtin": "synthetic", "size": 1_000_000}
+        (job,) = plan(settings)["jobs"]["robust_fit"].values()
+        return job["memory_mb"]
+
+    assert memory(1100) - memory(100) > 750_000 * 1000 * 8 / 1e6
+
+
 def test_named_columns_alone_move():
     all_numbers, debt = (runs_of(config(methods="erm", movable=m)) for m in ("numeric", "debt"))
     assert debt["robust_accuracy"][1] > all_numbers["robust_accuracy"][1]

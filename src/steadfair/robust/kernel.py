@@ -1,7 +1,9 @@
 """Gaussian-kernel models on Nyström features, by adversarial training."""
 
 from collections import deque
+from copy import copy
 from functools import reduce
+from typing import Self
 
 import numpy as np
 
@@ -42,6 +44,16 @@ class KernelFamily:
         self.rows = np.ascontiguousarray(X[:, moving].T)
         self.marks = np.vstack([np.ones(len(self.centres)), self.centres[:, moving].T])
         self.beyond = np.zeros((2, len(X)))
+
+    def thinned(self) -> Self:
+        """The family on a sample of a long table's rows, unless that would lose a group."""
+        if len(self.K) < 2 * _BLOCK:
+            return self
+        rows = np.random.default_rng(0).choice(len(self.K), _BLOCK, replace=False)
+        part = copy(self)
+        part.problem, part.K = self.problem.take(rows), self.K[rows]
+        part.rows, part.beyond = self.rows[:, rows], self.beyond[:, rows]
+        return part if np.array_equal(part.problem.shares > 0, self.problem.shares > 0) else self
 
     def extremes(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray, Pullback]:
         # ∇s = 2γ·Σ αⱼ·k(x, cⱼ)·(cⱼ − x), so one product with K gives the score and its gradient.
@@ -87,13 +99,12 @@ class KernelFamily:
 
 def fit_kernel(problem: Problem, settings: Settings) -> Fit:
     family = KernelFamily(problem, settings)
-    objective = robust_loss(problem, family, bounded if settings.relaxation == "smooth" else hinge)
-    theta = descend(objective, np.zeros(len(family.basis)), family.basis, steps=60)
-    if problem.rho > 0:
-        family.anchor(theta)
-        theta = descend(objective, theta, family.basis, steps=20)
+    rough, loss = family.thinned(), bounded if settings.relaxation == "smooth" else hinge
+    theta = descend(robust_loss(rough, loss), np.zeros(len(family.basis)), family.basis, steps=60)
+    family.anchor(theta)
+    theta = descend(robust_loss(family, loss), theta, family.basis, steps=20)
     if settings.relaxation == "smooth" or problem.max_gap is None:
-        return fit_smooth(problem, family, theta)
+        return fit_smooth(family, theta, rough)
     return _fit_hinge(problem, family, theta)
 
 
@@ -114,14 +125,14 @@ def _fit_hinge(problem: Problem, family: KernelFamily, theta: np.ndarray) -> Fit
 
         def objective(theta: np.ndarray) -> tuple[float, np.ndarray]:
             single = theta.astype(np.float32)
-            margins = y * np.array([copy @ single for copy in copies], dtype=float)
+            margins = y * np.array([each @ single for each in copies], dtype=float)
             loss, slope = hinge(margins.min(axis=0))
             # max(−1, s) is hinge(−s) − 1, so both terms are hinges, towards the weight's sign.
             term, term_slope = hinge(np.sign(weights) * (pushed @ single))
             total = ((weights * term_slope).astype(np.float32) @ pushed).astype(float)
             worst = margins.argmin(axis=0)
-            for index, copy in enumerate(copies):
-                total += (y * slope * (worst == index)).astype(np.float32) @ copy
+            for index, each in enumerate(copies):
+                total += (y * slope * (worst == index)).astype(np.float32) @ each
             w = np.append(theta[:-1], 0.0)
             value = np.mean(loss + np.abs(weights) * term) + family.ridge * (w @ w) / 2
             return value, total / len(y) + family.ridge * w

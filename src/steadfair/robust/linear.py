@@ -37,9 +37,9 @@ def fit_linear(problem: Problem, settings: Settings) -> Fit:
     family = LinearFamily(problem, settings.C)
     start = np.zeros(problem.X.shape[1] + 1)
     loss = bounded if settings.relaxation == "smooth" else hinge
-    theta = descend(robust_loss(problem, family, loss), start, family.basis, steps=200)
+    theta = descend(robust_loss(family, loss), start, family.basis, steps=200)
     if settings.relaxation == "smooth" or problem.max_gap is None:
-        return fit_smooth(problem, family, theta)
+        return fit_smooth(family, theta)
     from steadfair.robust.convex import fit_convex
 
     return fit_convex(problem, settings, family.scorer(theta))

@@ -13,14 +13,18 @@ if TYPE_CHECKING:
 def _cost(
     study: "RobustStudy", model: str, size: Size, passes: float, convex: bool = False
 ) -> Cost:
-    """`passes` is the work for a linear model; the others do it for each landmark or unit."""
-    units = {"linear": 0, "kernel": study.kernel.landmarks, "neural": sum(study.neural.hidden)}
-    # A kernel holds its matrix, and under `hinge` five more in single precision.
-    row_bytes = {"linear": 20_000 * convex, "kernel": (28 if convex else 10) * units["kernel"]}
-    return size.cost(
-        passes=passes * (1 + 5 * units[model] / size.columns) * (50 if convex else 1),
-        extra_mb=size.rows * row_bytes.get(model, 0) / 1e6 + 500 * (model == "neural"),
-    )
+    """`passes` is the work for a linear model; the others do it for each landmark or unit too."""
+    if model == "neural":
+        return size.cost(passes=passes * (1 + sum(study.neural.hidden) / 16), extra_mb=500)
+    if model == "kernel":
+        # It holds its kernel matrix, and under `hinge` five more in single precision.
+        landmarks = study.kernel.landmarks
+        cells = (size.rows + 5 * landmarks) * landmarks
+        passes *= 1 + landmarks / size.columns
+        return size.cost(passes=passes, extra_mb=cells * (32 if convex else 10) / 1e6)
+    if convex:  # cvxpy keeps some 15 KB for each row
+        return size.cost(passes=50 * passes, extra_mb=0.015 * size.rows)
+    return size.cost(passes=passes, extra_mb=64 * size.columns**2 / 1e6)
 
 
 def _fit(

@@ -1,6 +1,6 @@
 """What a robust fair fit is asked, and what it answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -24,6 +24,9 @@ class Problem:
     rho: float = 0.0
     max_gap: float | None = None
     notion: str = "dp"
+
+    def take(self, rows: np.ndarray | slice) -> "Problem":
+        return replace(self, X=self.X[rows], y=self.y[rows], groups=self.groups[rows])
 
     @cached_property
     def _slots(self) -> np.ndarray:

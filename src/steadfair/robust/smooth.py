@@ -12,7 +12,7 @@ from steadfair.robust.problem import Fit, Problem
 from steadfair.robust.search import AIM, best, judge, next_pull, useful
 
 _TEMPERATURES = (0.3, 0.18, *(max(0.01, 0.11 * 0.85**turn) for turn in range(26)))
-_WARM_UP = 3  # stages before the counted rates are consulted
+_BLUNT = 2  # stages before the gap is counted
 _DAMPING = 0.5
 _STIFFNESS = 35.0
 
@@ -23,6 +23,7 @@ Pullback = Callable[[np.ndarray, np.ndarray], np.ndarray]
 class Family(Protocol):
     """A family's worst-case scores on the training rows, as a differentiable function of θ."""
 
+    problem: Problem
     ridge: float
     basis: np.ndarray
 
@@ -38,11 +39,9 @@ class Family(Protocol):
 Penalty = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 
-def robust_loss(
-    problem: Problem, family: Family, loss: Loss, penalty: Penalty | None = None
-) -> Objective:
+def robust_loss(family: Family, loss: Loss, penalty: Penalty | None = None) -> Objective:
     """mean loss(worst margin) + ridge·‖w‖²/2 + penalty(lowest scores)."""
-    favourable = problem.y > 0
+    favourable = family.problem.y > 0
 
     def objective(theta: np.ndarray) -> tuple[float, np.ndarray]:
         low, high, pullback = family.extremes(theta)
@@ -87,30 +86,38 @@ def _steps(problem: Problem) -> np.ndarray:
     return _STIFFNESS * np.sqrt(problem.shares)
 
 
-def fit_smooth(problem: Problem, family: Family, theta: np.ndarray) -> Fit:
-    """From the unbounded solution θ, sharpen the sigmoid in stages until the counted gap holds."""
+def fit_smooth(family: Family, theta: np.ndarray, rough: Family | None = None) -> Fit:
+    """From the unbounded solution θ, sharpen the sigmoid in stages until the counted gap holds.
+
+    The first, blunt stages may work on `rough`: the same family on a sample of the rows.
+    """
+    problem = family.problem
     fits = [judge(problem, family.scorer(theta))]
     if problem.max_gap is None or fits[0].bound_met:
         return best(problem, fits)
     pull, offset = np.zeros((2, *problem.shares.shape))
     width = AIM * problem.max_gap
 
-    def soft_rates(temperature: float) -> np.ndarray:
-        return problem.cell_means(soften(family.extremes(theta)[0], temperature)[0])
+    def soft_rates(part: Family, temperature: float) -> np.ndarray:
+        return part.problem.cell_means(soften(part.extremes(theta)[0], temperature)[0])
 
     for turn, temperature in enumerate(_TEMPERATURES):
-        family.anchor(theta)
-        if turn >= _WARM_UP:
+        part = rough if rough and turn < _BLUNT else family
+        part.anchor(theta)
+        if turn > _BLUNT:
             # Move the smooth rates towards the counted ones. Going all the way can oscillate.
-            offset += _DAMPING * (fits[-1].rates - soft_rates(temperature) - offset)
-        penalty = gap_penalty(problem, temperature, offset, pull, width)
-        theta = descend(robust_loss(problem, family, bounded, penalty), theta, family.basis, 40)
-        pull = next_pull(pull, soft_rates(temperature) + offset, _steps(problem), width)
+            offset += _DAMPING * (fits[-1].rates - soft_rates(part, temperature) - offset)
+        penalty = gap_penalty(part.problem, temperature, offset, pull, width)
+        theta = descend(robust_loss(part, bounded, penalty), theta, family.basis, steps=40)
+        pull = next_pull(pull, soft_rates(part, temperature) + offset, _steps(problem), width)
+        if turn < _BLUNT:
+            continue
         fits.append(judge(problem, family.scorer(theta)))
-        # A gap far inside the bound has cost more accuracy than it had to.
-        close = fits[-1].gap >= 0.6 * problem.max_gap or turn >= 8
-        if turn >= _WARM_UP - 1 and close and useful(problem, fits[-1]):
+        # A gap far inside the bound has cost more accuracy than it had to, so it gets more turns.
+        close = fits[-1].gap >= 0.6 * problem.max_gap
+        enough = close or sum(useful(problem, fit) for fit in fits) >= 3
+        if enough and useful(problem, fits[-1]):
             break
-        if turn > _WARM_UP and not fits[-1].bound_met:
+        if turn > _BLUNT + 1 and not fits[-1].bound_met:
             width *= 0.85
     return best(problem, fits)

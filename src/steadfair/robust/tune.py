@@ -53,9 +53,7 @@ def tune(
     for fold in np.unique(folds):
         kept = order[folds[order] != fold][:_MOST_ROWS]
         held = order[folds[order] == fold][:_MOST_ROWS]
-        part = replace(
-            problem, X=problem.X[kept], y=problem.y[kept], groups=problem.groups[kept], max_gap=None
-        )
+        part = replace(problem.take(kept), max_gap=None)
         for C, gamma in grid:
             fitted = fit(part, replace(settings, C=C, gamma=gamma))
             decisions = decide(fitted.scorer, problem.X[held], problem.rho, problem.movable)
