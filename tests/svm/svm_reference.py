@@ -45,3 +45,11 @@ def optimum(K, y, C, weights):
     problem.solve(solver=cp.CLARABEL)
     assert problem.status in cp.settings.SOLUTION_PRESENT
     return problem.value / scale, features @ w.value + b.value
+
+
+def violation(K, y, bound, alpha):
+    """LIBSVM's stopping measure."""
+    residual = y - K @ (alpha * y)
+    above, below = alpha > 1e-9 * bound, alpha < (1 - 1e-9) * bound
+    rises, falls = np.where(y > 0, below, above), np.where(y > 0, above, below)
+    return residual[rises].max() - residual[falls].min()

@@ -91,6 +91,9 @@ def _add_column(M: Matrix, g: np.ndarray, i: int, step: float) -> None:
 @inner
 def _note(P: Points, count: int, i: int, beta: float) -> int:
     """Set βᵢ, and leave its effect on g to `_apply`."""
+    # A point that only rounding keeps from a knot would count as free, and pin b.
+    for knot in (P.low[i], P.mid[i], P.high[i]):
+        beta = knot if abs(beta - knot) <= 1e-14 * (P.high[i] - P.low[i]) else beta
     P.moved[count], P.moves[count] = i, beta - P.beta[i]
     P.beta[i] = beta
     P.up[i], P.down[i] = _aims(beta, P.low[i], P.mid[i], P.high[i])

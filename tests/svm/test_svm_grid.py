@@ -1,0 +1,119 @@
+from itertools import product
+
+import numpy as np
+import pytest
+from sklearn.svm import SVC
+from svm.svm_reference import KINDS, dual_value, gram, optimum, table, violation
+
+from steadfair.svm import interior, solvers
+from steadfair.svm.fit import fit_svm
+from steadfair.svm.grid import Problems, validate_grid
+
+VALUES = 10 ** np.arange(-4, 3.1, 0.25)
+
+
+def family(X, y, gammas, Cs=VALUES, extras=VALUES):
+    """Two folds with some rows in neither, two boosts, and every combination."""
+    fold = np.arange(len(y)) % 3 - 1
+    boosts = np.array([X[:, 1] > 0, (X[:, 1] < 0.5) & (y > 0)])
+    C, gamma, boost, extra = np.array(list(product(Cs, gammas, (0, 1), extras)), dtype=float).T
+    return fold, boosts, Problems(C, gamma, boost.astype(int), extra)
+
+
+def weights_of(fold, boosts, problems, p, k):
+    return (fold != k) * (1 + problems.extra[p] * boosts[problems.boost[p]])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("gamma", [None, 1e-4, 0.03, 1.0, 30.0])
+def test_warm_starts_agree_with_cold_ones_and_with_cvxpy(kind, gamma):
+    X, y = table(kind, rows=90)
+    K, (fold, boosts, problems) = gram(X, X, gamma), family(X, y, [gamma])
+    everything = range(len(problems.C))
+    found = validate_grid(X, y, fold, boosts, problems, keep=everything)
+    assert found.converged.all()
+    for p in everything:
+        weights, C = weights_of(fold, boosts, problems, p, 0), problems.C[p]
+        assert violation(K, y, C * weights, found.alpha[p, 0]) <= 1e-3
+        warm = dual_value(K, y, C * weights, found.alpha[p, 0])
+        if p % 41 == 0:
+            cold = fit_svm(X, y, C=C, gamma=gamma, weights=weights)
+            assert warm == pytest.approx(dual_value(K, y, C * weights, cold.alpha), rel=1e-4)
+        if p in (28, 900, everything[-1]):
+            assert warm == pytest.approx(optimum(K, y, C, weights)[0], rel=1e-4)
+
+
+@pytest.mark.parametrize("gamma", [0.05, 1.0, 15.0])
+def test_the_stopping_rule_holds_where_the_tableau_spans_many_panels(gamma):
+    X, y = table("plain", rows=900)
+    K, (fold, boosts, problems) = gram(X, X, gamma), family(X, y, [gamma], VALUES[12::4], [0.1, 9])
+    found = validate_grid(X, y, fold, boosts, problems, keep=range(len(problems.C)))
+    for (p, k), alpha in found.alpha.items():
+        bound = problems.C[p] * weights_of(fold, boosts, problems, p, k)
+        assert dual_value(K, y, bound, alpha) > 0
+        assert violation(K, y, bound, alpha) <= 1e-3
+    assert len(found.alpha) == 2 * len(problems.C)
+
+
+@pytest.mark.parametrize("kind", ["plain", "duplicates", "wide"])
+def test_decisions_are_those_of_svc_trained_without_the_fold(kind):
+    X, y = table(kind, rows=120)
+    fold, boosts, problems = family(X, y, [None, 0.01, 0.5], [0.3, 3], [0.5, 4])
+    found = validate_grid(X, y, fold, boosts, problems)
+    accepted = np.unpackbits(found.accepted, axis=1, count=len(y)).astype(bool)
+    assert not accepted[:, fold < 0].any()
+    compared = 0
+    for p, k in product(range(len(problems.C)), (0, 1)):
+        gamma, weights = problems.gamma[p], weights_of(fold, boosts, problems, p, k)
+        kernel = {"kernel": "linear"} if np.isnan(gamma) else {"gamma": gamma}
+        peer = SVC(C=problems.C[p], tol=1e-6, **kernel)
+        peer.fit(X[fold != k], y[fold != k], sample_weight=weights[fold != k])
+        score = peer.decision_function(X)
+        share = abs(peer.dual_coef_[0]) / (problems.C[p] * weights[fold != k][peer.support_])
+        unique = ((share > 1e-9) & (share < 1 - 1e-9)).any()  # without a free row, b has a range
+        clear = (fold == k) & (abs(score) > 0.01) & unique
+        assert (accepted[p, clear] == (score[clear] > 0)).all()
+        compared += clear.sum()
+    assert compared > 0.8 * len(problems.C) * (fold >= 0).sum()
+
+
+def test_results_depend_on_neither_threads_nor_other_boosts_nor_other_kernels():
+    X, y = table("plain", rows=300)
+    fold, boosts, problems = family(X, y, [None, 0.1, 1.0, 20.0], VALUES[::4], VALUES[::4])
+    part = np.flatnonzero((problems.boost == 1) & (problems.gamma != 0.1))[::-1]
+    one = validate_grid(X, y, fold, boosts, problems, keep=part[::7])
+    three = validate_grid(X, y, fold, boosts, problems, keep=part[::7], threads=3)
+    fewer = validate_grid(X, y, fold, boosts, Problems(*(v[part] for v in vars(problems).values())))
+    np.testing.assert_equal(vars(one), vars(three))
+    np.testing.assert_equal(fewer.accepted, one.accepted[part])
+
+
+def test_a_fold_trained_on_one_class_predicts_it():
+    X, y = table("plain")
+    fold, boosts, problems = family(X, y, [None, 1.0], [1.0], [1.0])
+    found = validate_grid(X, y, np.where(y < 0, 0, -1), boosts, problems)
+    assert (np.unpackbits(found.accepted, axis=1, count=len(y)) == (y < 0)).all()
+
+
+def test_progress_approximation_and_failure_are_reported(monkeypatch):
+    X, y = table("plain", rows=400)
+    fold, boosts, problems = family(X, y, [0.1, 1.0], [1.0, 10.0], [1.0])
+    calls = []
+    found = validate_grid(
+        X, y, fold, boosts, problems, memory_mb=1, progress=lambda *call: calls.append(call)
+    )
+    assert (found.approximate, found.converged.all()) == (True, True)
+    assert calls == [(done, 8) for done in range(1, 9)]
+
+    follow = solvers.follow_dual
+
+    def fails_last(*arguments):
+        out = follow(*arguments)
+        out.violation[-1] = 0.1
+        return out
+
+    monkeypatch.setattr(solvers, "follow_dual", fails_last)
+    monkeypatch.setattr(interior, "_MOST_STEPS", 2)
+    found = validate_grid(X, y, fold, boosts, problems)
+    assert not found.approximate
+    assert (found.converged == (problems.C == 1)).all()
