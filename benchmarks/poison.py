@@ -70,7 +70,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=3500)
     parser.add_argument("--steps", type=int, default=100)
-    parser.add_argument("--methods", nargs="+", default=["kde", "mi", "fr_train"])
+    parser.add_argument("--methods", nargs="+", default=["kde"], choices=["kde", "mi", "fr_train"])
     options = parser.parse_args()
     table = synthetic_table(options.rows + options.rows // 20)
     y, groups = np.where(table["y"] == "1", 1.0, -1.0), table["z"].astype(int).to_numpy()
