@@ -3,6 +3,7 @@ from itertools import product
 import numpy as np
 import pytest
 from sklearn.svm import SVC
+from threadpoolctl import threadpool_limits
 from svm.svm_reference import KINDS, dual_value, gram, optimum, table, violation
 
 from steadfair.svm import interior, solvers
@@ -81,8 +82,10 @@ def test_results_depend_on_neither_threads_nor_other_boosts_nor_other_kernels():
     X, y = table("plain", rows=300)
     fold, boosts, problems = family(X, y, [None, 0.1, 1.0, 20.0], VALUES[::4], VALUES[::4])
     part = np.flatnonzero((problems.boost == 1) & (problems.gamma != 0.1))[::-1]
-    one = validate_grid(X, y, fold, boosts, problems, keep=part[::7])
-    three = validate_grid(X, y, fold, boosts, problems, keep=part[::7], threads=3)
+    with threadpool_limits(1):
+        one = validate_grid(X, y, fold, boosts, problems, keep=part[::7])
+    with threadpool_limits(3):
+        three = validate_grid(X, y, fold, boosts, problems, keep=part[::7], threads=3)
     fewer = validate_grid(X, y, fold, boosts, Problems(*(v[part] for v in vars(problems).values())))
     np.testing.assert_equal(vars(one), vars(three))
     np.testing.assert_equal(fewer.accepted, one.accepted[part])

@@ -8,7 +8,7 @@ from steadfair.core.errors import InputError
 from steadfair.core.scorers import Kernel, Linear
 from steadfair.svm.chain import Chain
 from steadfair.svm.rows import check_positive, constant_score, merge_rows
-from steadfair.svm.solvers import make_solver
+from steadfair.svm.solvers import make_solver, one_blas_thread
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class SVMFit:
     alpha: np.ndarray  # the dual variables, one a row
 
 
+@one_blas_thread()
 def fit_svm(
     X: np.ndarray,
     y: np.ndarray,

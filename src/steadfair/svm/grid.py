@@ -9,7 +9,7 @@ import numpy as np
 
 from steadfair.svm.chain import Chain
 from steadfair.svm.rows import check_positive, constant_score, merge_rows
-from steadfair.svm.solvers import Solver, make_solver
+from steadfair.svm.solvers import Solver, make_solver, one_blas_thread
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,7 @@ def _held_out(
     return GridResult(out.accepted, out.converged, solver.approximate, alpha)
 
 
+@one_blas_thread()
 def validate_grid(
     X: np.ndarray,
     y: np.ndarray,

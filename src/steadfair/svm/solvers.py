@@ -1,10 +1,13 @@
 """Choose the method for a kernel, and solve chains of problems with it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from steadfair.core.scorers import Kernel, Linear
 from steadfair.svm.chain import TOLERANCE, Chain, Solved
@@ -28,6 +31,14 @@ from steadfair.svm.workspace import Matrix
 
 # A linear kernel is held as a matrix from this many columns, up to this many rows a column.
 _WIDE_COLUMNS, _WIDE_ROWS = 50, 30
+_POOLS = ThreadpoolController()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Threads take whole chains instead. Those of BLAS would change the order of sums."""
+    with _POOLS.limit(limits=1, user_api="blas"):
+        yield
 
 
 @dataclass(frozen=True)
