@@ -22,8 +22,8 @@ def _cost(
         cells = (size.rows + 5 * landmarks) * landmarks
         passes *= 1 + landmarks / size.columns
         return size.cost(passes=passes, extra_mb=cells * (32 if convex else 10) / 1e6)
-    if convex:  # cvxpy keeps some 15 KB for each row
-        return size.cost(passes=50 * passes, extra_mb=0.015 * size.rows)
+    if convex:  # cvxpy keeps about 10 KB for each row
+        return size.cost(passes=50 * passes, extra_mb=0.012 * size.rows)
     return size.cost(passes=passes, extra_mb=64 * size.columns**2 / 1e6)
 
 

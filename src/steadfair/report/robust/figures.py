@@ -124,7 +124,7 @@ def trade_off(study: StudyResult) -> Figure:
 
 def generalisation(study: StudyResult) -> list[Figure]:
     """Drawn when the study trains on one table at three or more sizes."""
-    runs = gathered(study, "headlines")
+    runs = study.runs.query("rho == train_rho").copy()
     tables = {
         tuple(str(study.datasets[name][key]) for key in ("sha256", "target", "sensitive", "groups"))
         for name in study.config["datasets"]
@@ -134,13 +134,15 @@ def generalisation(study: StudyResult) -> list[Figure]:
     runs["train_rows"] = runs.groupby("dataset")["train_rows"].transform("first")
     runs["loss"] = (runs["train_robust_accuracy"] - runs["robust_accuracy"]).abs()
     runs["gap"] = (runs["train_gap"] - runs["gap"]).abs()
-    cases = runs.groupby(["notion", "model"], sort=False)
+    cases, sizes = runs.groupby(["notion", "model"], sort=False), runs["train_rows"].unique()
     drawing, axes = panels(2 * len(cases))
     for place, (key, part) in enumerate(cases):
         for each, column in zip(axes[2 * place :], ("loss", "gap"), strict=False):
             for method, some in part.groupby("method", sort=False):
                 _curve(each, some, "train_rows", column, str(method), str(method))
             each.set(title=", ".join(key), xscale="log", xlabel="Training rows")
+            each.set_xticks(sizes, [f"{size:,}" for size in sizes])
+            each.minorticks_off()
             each.set(ylabel=f"|test − training| {column}", ylim=(0, None))
     shared_legend(drawing)
     means = runs.groupby("train_rows")[["loss", "gap"]].mean().iterrows()
@@ -148,8 +150,8 @@ def generalisation(study: StudyResult) -> list[Figure]:
         Figure(
             "generalisation",
             drawing,
-            f"How far the test rows' robust error (loss) and gap at {radius(study)} lie from the "
-            "training rows', as the training rows grow. Bands span the seeds.",
+            "How far the test rows' robust error (loss) and gap lie from the training rows', at "
+            "each model's training radius, as the training rows grow. Bands span the seeds.",
             "Differences between test and training figures. "
             + "; ".join(f"{n} rows: loss {number(r.loss)}, gap {number(r.gap)}" for n, r in means),
         )
