@@ -3,8 +3,8 @@ from itertools import product
 import numpy as np
 import pytest
 from sklearn.svm import SVC
-from threadpoolctl import threadpool_limits
 from svm.svm_reference import KINDS, dual_value, gram, optimum, table, violation
+from threadpoolctl import threadpool_limits
 
 from steadfair.svm import interior, solvers
 from steadfair.svm.fit import fit_svm

@@ -81,7 +81,8 @@ def validate_grid(
     check_positive("extra weight", problems.extra, or_zero=True)
     count, folds = len(problems.C), np.unique(fold[fold >= 0])
     accepted = np.zeros((count, (len(y) + 7) // 8), dtype=np.uint8)
-    converged, approximate, alpha, done = np.ones(count, dtype=bool), False, {}, 0
+    converged, approximate, done = np.ones(count, dtype=bool), False, 0
+    alpha: dict[tuple[int, int], np.ndarray] = {}
     gammas = np.nan_to_num(problems.gamma)
     for gamma in np.unique(gammas).tolist():
         solver = make_solver(rows, gamma or None, memory_mb, seed)
