@@ -36,7 +36,8 @@ def _opening(study: StudyResult, reference: Any, chosen: Any) -> str:
     if chosen is None:
         return (
             f"{setting} no method helped, so no model is recommended: none both keeps its training "
-            f"gap within {study.config['max_gap']:g} and beats one decision for everyone; {found}."
+            f"gap within {study.config['max_gap']:g} and does better than a (nearly) constant "
+            f"decision; {found}."
         )
     file = matching(study.runs, chosen, "model", "method")["model_file"].iloc[0]
     if chosen.method == "erm":
@@ -82,7 +83,7 @@ def _gain(study: StudyResult, chosen: Any) -> str:
     return f"Paired with erm, the {chosen.test_rows:,} test rows show {shown}{doubt}."
 
 
-def _bound(chosen: Any, max_gap: float) -> str:
+def _bound(chosen: Any, reference: Any, max_gap: float) -> str:
     text = f"Its training gap is {number(chosen.train_gap)}, within the bound of {max_gap:g}"
     if pd.isna(chosen.gap):
         return f"{text}."
@@ -92,7 +93,9 @@ def _bound(chosen: Any, max_gap: float) -> str:
         verdict = "but the test rows show that the bound does not carry over"
     else:
         verdict = "which the test rows neither confirm nor refute"
-    zero = " Its test gap's interval reaches 0." * (chosen.low == 0 and chosen.method != "erm")
+    zero = " Its test gap's interval reaches 0." * (
+        chosen.low == 0 and chosen.method != reference.method
+    )
     return f"{text}, {verdict}.{zero} With no attack its test gap is {number(chosen.plain_gap)}."
 
 
@@ -121,7 +124,7 @@ def sentences(study: StudyResult) -> list[str]:
         if chosen and chosen.method != reference.method:
             parts.append(_gain(study, chosen))
         if chosen:
-            parts += [_bound(chosen, max_gap), _basis(study, chosen, every)]
+            parts += [_bound(chosen, reference, max_gap), _basis(study, chosen, every)]
         parts.append(
             f"The attacker moves {listing(reference.movable, 5)}, and one decision for everyone "
             f"would score {number(reference.constant_accuracy)}."
