@@ -17,7 +17,8 @@ FIGURES = {"balanced_accuracy": -1, "unfair_regression": 1}
 
 def measure(dataset: str, seed: int, search: str) -> pd.DataFrame:
     SECONDS.clear()
-    runs = pd.DataFrame(result(planned("gaussian", dataset, seed, search))["runs"])
+    changes = {"studies": {"gaussian": {"search": search}}}
+    runs = pd.DataFrame(result(planned("gaussian", dataset, seed, changes))["runs"])
     result.cache_clear()
     seconds = sum(SECONDS[step] for step in TUNING)
     return runs.assign(dataset=dataset, seed=seed, search=search, seconds=seconds)

@@ -16,9 +16,9 @@ ROOT = Path(__file__).parents[1]
 SECONDS: Counter[str] = Counter()  # of processor time, for each step
 
 
-def planned(study: str, dataset: str, seed: int, search: str = "exhaustive") -> Job:
-    """The study's evaluate job."""
-    config = load_config([ROOT / "config/thesis.yaml"], {"studies": {study: {"search": search}}})
+def planned(study: str, dataset: str, seed: int, changes: Tree | None = None) -> Job:
+    """The study's evaluate job. `changes` are merged into the config."""
+    config = load_config([ROOT / "config/thesis.yaml"], changes)
     data = plan_data(dataset, config.datasets[dataset], [config.studies[study]])
     return config.studies[study].jobs(data, seed)[0]
 
