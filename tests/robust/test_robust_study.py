@@ -106,7 +106,7 @@ def test_each_fair_method_meets_its_bound_at_its_own_radius():
 def test_test_rows_change_no_model_and_no_choice(table):
     def outcome():
         study = result(settings)
-        chosen = findings.preferred(findings.gathered(study, "headlines"), 0.05)
+        chosen = findings.preferred(study.records("headlines"), 0.05)
         return text(models(settings)), (chosen.model, chosen.method), study.runs["accuracy"]
 
     settings = config(**FAMILIES)

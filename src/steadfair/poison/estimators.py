@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,12 +11,13 @@ from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from steadfair.core.errors import InputError, listing, suggestion
+from steadfair.core.errors import InputError, listing
 from steadfair.data.groups import Groups, encode_groups
 from steadfair.data.rows import check_same_rows
 from steadfair.data.splits import FEWEST_ROWS
 from steadfair.data.text import find
 from steadfair.metrics.acceptance import STRATA
+from steadfair.models.arguments import check_choice, checked_number
 from steadfair.models.base import FairClassifier
 from steadfair.poison.problem import (
     FEWEST_STEPS,
@@ -30,13 +31,6 @@ from steadfair.poison.problem import (
 )
 from steadfair.poison.sweep import Sweep, is_constant
 from steadfair.poison.training import SWEEPS
-
-
-def _within(name: str, value: Any, least: float, most: float, kind: Any = Real) -> Any:
-    if isinstance(value, bool) or not isinstance(value, kind) or not least <= value <= most:
-        what = "a whole number" if kind is Integral else "a number"
-        raise InputError(f"{name} holds {value!r}; it must be {what} from {least:,} to {most:,}.")
-    return int(value) if kind is Integral else float(value)
 
 
 class _SweptClassifier(FairClassifier):
@@ -62,8 +56,7 @@ class _SweptClassifier(FairClassifier):
         self.random_state = random_state
 
     def _problem(self, X: np.ndarray, signs: np.ndarray, groups: Groups) -> Problem:
-        if not isinstance(self.notion, str) or self.notion not in STRATA:
-            raise InputError(f"notion is {self.notion!r}. {suggestion(self.notion, STRATA)}")
+        check_choice("notion", self.notion, STRATA)
         train = Rows(X, signs, groups.codes)
         hidden = self.hidden if np.iterable(self.hidden) else [self.hidden]
         return Problem(
@@ -72,9 +65,9 @@ class _SweptClassifier(FairClassifier):
             Scaling.of(X),
             max(1, len(groups.names)),
             self.notion,
-            _within("max_gap", self.max_gap, 0, 1),
-            tuple(_within("hidden", units, 1, MOST_UNITS, Integral) for units in hidden),
-            _within("steps", self.steps, FEWEST_STEPS, MOST_STEPS, Integral),
+            checked_number("max_gap", self.max_gap, 0, 1),
+            tuple(checked_number("hidden", units, 1, MOST_UNITS, Integral) for units in hidden),
+            checked_number("steps", self.steps, FEWEST_STEPS, MOST_STEPS, Integral),
             seed=int(check_random_state(self.random_state).randint(2**31 - 1)),
         )
 
@@ -249,7 +242,7 @@ class FRTrainClassifier(_DefendedClassifier):
         self.robustness = robustness
 
     def _problem(self, X: np.ndarray, signs: np.ndarray, groups: Groups) -> Problem:
-        robustness = _within("robustness", self.robustness, 0, 1)
+        robustness = checked_number("robustness", self.robustness, 0, 1)
         return replace(super()._problem(X, signs, groups), robustness=robustness)
 
 

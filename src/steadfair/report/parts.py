@@ -7,6 +7,12 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure as Drawing
 
+INTERVALS = (
+    "Intervals are 95% intervals for one seed's test rows; over several seeds, their ends are "
+    "averaged. ± and bands show the spread over seeds. Seeds share test rows, so it is not a "
+    "confidence interval."
+)
+
 
 @dataclass(frozen=True)
 class StudyResult:
@@ -23,6 +29,19 @@ class StudyResult:
     @property
     def seeds(self) -> int:
         return int(self.runs["seed"].nunique())
+
+    def records(self, key: str) -> pd.DataFrame:
+        """The rows that every evaluation keeps under `key`, each with its other details."""
+
+        def is_table(value: Any) -> bool:
+            return isinstance(value, list) and all(isinstance(row, dict) for row in value)
+
+        rows = [
+            {name: value for name, value in details.items() if not is_table(value)} | row
+            for details in self.details
+            for row in details[key]
+        ]
+        return pd.json_normalize(rows)
 
 
 @dataclass(frozen=True)
@@ -61,6 +80,10 @@ def interval(value: float, low: float, high: float, signed: bool = False) -> str
     if value is None or math.isnan(value):
         return "undefined"
     return f"{number(value, 3, signed)} ({number(low, 3, signed)} to {number(high, 3, signed)})"
+
+
+def bracket(low: float, high: float, signed: bool = False) -> str:
+    return f"95% interval {number(low, signed=signed)} to {number(high, signed=signed)}"
 
 
 def mean_and_spread(values: pd.Series) -> str:

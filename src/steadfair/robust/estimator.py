@@ -18,18 +18,17 @@ from steadfair.data.groups import encode_groups
 from steadfair.data.rows import check_same_rows
 from steadfair.data.splits import stratified_folds
 from steadfair.data.text import categorise, find
+from steadfair.metrics.acceptance import STRATA
+from steadfair.models.arguments import check_choice, checked_number, checked_numbers
 from steadfair.models.base import FairClassifier
-from steadfair.robust.arguments import (
-    check_notion,
-    check_threat,
-    checked_number,
-    checked_numbers,
-    movable_columns,
-)
 from steadfair.robust.evaluate import acceptances, decide_across, figures
 from steadfair.robust.families import check_choices
 from steadfair.robust.fit import fit
 from steadfair.robust.foreign import dense, to_scorer
+from steadfair.robust.movable import (
+    check_threat,
+    movable_columns,
+)
 from steadfair.robust.problem import Problem, Settings
 from steadfair.robust.tune import candidates, choose, tune
 
@@ -97,12 +96,10 @@ class RobustFairClassifier(FairClassifier):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sensitive_features: Any = None) -> Self:
-        rho = float(checked_number("rho", self.rho, 0))
-        max_gap = (
-            None if self.max_gap is None else float(checked_number("max_gap", self.max_gap, 0, 1))
-        )
+        rho = checked_number("rho", self.rho, 0)
+        max_gap = None if self.max_gap is None else checked_number("max_gap", self.max_gap, 0, 1)
         check_choices(str(self.model), str(self.relaxation), rho > 0 and max_gap is not None)
-        check_notion(self.notion)
+        check_choice("notion", self.notion, STRATA)
         X, signs, groups = self._training_data(X, y, sensitive_features)
         self.movable_ = movable_columns(
             self.movable, X, list(getattr(self, "feature_names_in_", ()))
@@ -213,8 +210,8 @@ def evaluate_robustness(
     columns that the classifier itself sees, after any scaler. `movable` takes the same forms as in
     RobustFairClassifier, and for such a model it defaults to the columns used in training.
     """
-    radii = [float(rho) for rho in checked_numbers("rhos", rhos, 0)]
-    check_notion(notion)
+    radii = checked_numbers("rhos", rhos, 0)
+    check_choice("notion", notion, STRATA)
     check_same_rows({"X": X, "y": y, "sensitive_features": sensitive_features})
     check_is_fitted(model)
     model, X, names = _unwrap(model, X)

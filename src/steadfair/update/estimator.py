@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -14,12 +15,13 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from steadfair.core.errors import InputError, suggestion
+from steadfair.core.errors import InputError
 from steadfair.data.encoder import Encoder
 from steadfair.data.frames import as_table
 from steadfair.data.rows import check_same_rows
 from steadfair.data.splits import stratified_folds
 from steadfair.data.text import yes_no
+from steadfair.models.arguments import check_choice, checked_number, checked_numbers
 from steadfair.models.base import FairClassifier
 from steadfair.models.foreign import estimator_scores
 from steadfair.models.repairs import Outputs
@@ -125,23 +127,12 @@ class FairUpdateClassifier(MetaEstimatorMixin, FairClassifier):
         return tags
 
     def _check_settings(self) -> None:
-        choices = {
-            "method": METHODS,
-            "notion": ("dp", "eo"),
-            "metric": ("balanced_accuracy", "accuracy"),
-        }
-        for name, known in choices.items():
-            if (value := getattr(self, name)) not in known:
-                raise InputError(f"{name} is {value!r}. {suggestion(value, known)}")
-        ranges = {
-            "keep_gain": (0 <= self.keep_gain <= 1, "from 0 to 1"),
-            "tolerance": (self.tolerance is None or self.tolerance >= 0, "0 or more"),
-            "folds": (self.folds >= 2, "2 or more"),
-            "extra_weights": (min(self.extra_weights, default=0) > 0, "numbers above 0"),
-        }
-        for name, (valid, wanted) in ranges.items():
-            if not valid:
-                raise InputError(f"{name} is {getattr(self, name)!r}; it must be {wanted}.")
+        check_choice("method", self.method, METHODS)
+        check_choice("notion", self.notion, ("dp", "eo"))
+        check_choice("metric", self.metric, ("balanced_accuracy", "accuracy"))
+        checked_number("keep_gain", self.keep_gain, 0, 1)
+        checked_number("tolerance", self.tolerance or 0, 0)
+        checked_number("folds", self.folds, 2, 100, Integral)
         if self.method in BOOSTS:
             weight_argument(self.estimator)
 
@@ -223,7 +214,7 @@ class FairUpdateClassifier(MetaEstimatorMixin, FairClassifier):
         plain = Tried.counted(*search_plain(learner, X, y, fold), rows.ledger)
         boosted = []
         if method in BOOSTS:
-            extras = sorted(self.extra_weights)
+            extras = sorted(checked_numbers("extra_weights", self.extra_weights, 0))
             search = WeightSearch(learner, rows, [(method, self.notion)], extras)
             boosted = search.exhaustive(lattice(learner.grid.shape))
         rule = "keep_gain" if self.tolerance is None else "tolerance"

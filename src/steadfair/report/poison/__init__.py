@@ -1,6 +1,6 @@
 """The report's section for a poison study."""
 
-from steadfair.report.parts import Section, StudyResult
+from steadfair.report.parts import INTERVALS, Section, StudyResult
 from steadfair.report.poison import figures, findings, tables
 
 _METHODS = (
@@ -13,11 +13,6 @@ _GAP = (
     "The gap is the highest group's share accepted minus the lowest's: over all rows for notion "
     "dp, over those with the favourable label for eo, and averaged over both labels for eodds. "
     "Disparate impact is the lowest share over the highest."
-)
-_INTERVALS = (
-    "Brackets hold 95% intervals for one seed's test rows; with several seeds, their ends are "
-    "averaged. ± is the standard deviation over seeds, which share test rows, so it is not a "
-    "confidence interval."
 )
 _SIMULATED = "Attacks flip training labels only. Test rows and clean rows keep their true labels."
 _REAL = (
@@ -35,5 +30,5 @@ def section(study: StudyResult) -> Section:
         warnings=findings.warnings(study),
         figures=figures.every_figure(study),
         tables=tables.every_table(study),
-        notes=[f"{_REAL if real else _SIMULATED} {_METHODS}", f"{_GAP} {_INTERVALS}"],
+        notes=[f"{_REAL if real else _SIMULATED} {_METHODS}", f"{_GAP} {INTERVALS}"],
     )

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure as Drawing
 
 from steadfair.report.parts import Figure, StudyResult, number
-from steadfair.report.poison.frames import detail, most_clean, percent
+from steadfair.report.poison.frames import most_clean, percent
 from steadfair.report.style import colour, marker, panels, shared_legend
 
 
@@ -92,7 +92,7 @@ def _clean_share(study: StudyResult, name: str, runs: pd.DataFrame) -> Figure:
 
 
 def every_figure(study: StudyResult) -> list[Figure]:
-    curves, figures = most_clean(detail(study, "curves")).groupby(["dataset", "notion"]), []
+    curves, figures = most_clean(study.records("curves")).groupby(["dataset", "notion"]), []
     for key, runs in study.runs.groupby(["dataset", "notion"], sort=False):
         name = "-".join(key)
         figures.append(_trade_off(study, name, most_clean(runs), curves.get_group(key)))

@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from steadfair.poison.methods import METHODS
-from steadfair.report.parts import StudyResult, number
-from steadfair.report.poison.frames import CASE, detail, most_clean, percent
+from steadfair.report.parts import StudyResult, bracket, number
+from steadfair.report.poison.frames import CASE, most_clean, percent
 
 _CHANGE = ["accuracy.value", "accuracy.low", "accuracy.high"]
 _CAUTIONS = {
@@ -19,13 +19,9 @@ _CAUTIONS = {
 }
 
 
-def _bracket(low: float, high: float, signed: bool = False) -> str:
-    return f"95% interval {number(low, signed=signed)} to {number(high, signed=signed)}"
-
-
 def _over_clean_only(study: StudyResult) -> pd.DataFrame:
     """Each defence's gain in accuracy over `clean_only`, as a mean over seeds."""
-    paired = detail(study, "paired").reindex(columns=[*CASE, "method", "baseline", *_CHANGE])
+    paired = study.records("paired").reindex(columns=[*CASE, "method", "baseline", *_CHANGE])
     paired = paired[paired["baseline"] == "clean_only"].dropna()
     return paired.groupby([*CASE, "method"], sort=False, as_index=False)[_CHANGE].mean()
 
@@ -52,7 +48,7 @@ def _defence(runs: pd.DataFrame, gains: pd.DataFrame) -> str:
     accuracy = runs.groupby("method")["accuracy"].mean()
     listed = " and ".join(
         f"{method} {number(accuracy[method])} ({number(value, signed=True)}, "
-        f"{_bracket(low, high, True)})"
+        f"{bracket(low, high, True)})"
         for method, value, low, high in gains[["method", *_CHANGE]].to_numpy()
     )
     verdict = "no defence beat clean_only"
@@ -81,7 +77,7 @@ def _gap(run: Any, max_gap: float) -> str:
     reading = f"{side} the bound of {max_gap:g}"
     if run.low == 0:
         reading += " and reaches 0: these rows do not show that one group is favoured"
-    return f"its gap {number(run.gap)} ({_bracket(run.low, run.high)}, which {reading})"
+    return f"its gap {number(run.gap)} ({bracket(run.low, run.high)}, which {reading})"
 
 
 def _advice(study: StudyResult, chosen: pd.DataFrame, file: str) -> str:
@@ -100,7 +96,7 @@ def _advice(study: StudyResult, chosen: pd.DataFrame, file: str) -> str:
         )
     accuracy = "unknown, since no test row is trusted,"
     if not pd.isna(run.accuracy):
-        accuracy = f"{number(run.accuracy)} ({_bracket(run.accuracy_low, run.accuracy_high)})"
+        accuracy = f"{number(run.accuracy)} ({bracket(run.accuracy_low, run.accuracy_high)})"
     return f"{advice} Its test accuracy is {accuracy} and {_gap(run, max_gap)}."
 
 

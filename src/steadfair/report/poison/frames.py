@@ -2,14 +2,7 @@
 
 import pandas as pd
 
-from steadfair.report.parts import StudyResult
-
 CASE = ["dataset", "notion", "attack", "clean_share"]
-
-
-def detail(study: StudyResult, key: str) -> pd.DataFrame:
-    """The records that each evaluation keeps under `key`, with their data set and seed."""
-    return pd.json_normalize(study.details, key, ["dataset", "seed"])
 
 
 def most_clean(frame: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """The report's section for a robust study."""
 
-from steadfair.report.parts import Section, StudyResult
+from steadfair.report.parts import INTERVALS, Section, StudyResult
 from steadfair.report.robust import figures, findings, tables
 
 _NOTES = [
@@ -14,9 +14,7 @@ _NOTES = [
     "rferm trains and bounds the gap under attack. An attack can miss, so certified figures stand "
     "beside it: no attack makes accuracy lower, or a gap wider, than those. For linear models the "
     "two agree.",
-    "Intervals are 95% intervals for one seed's test rows; over several seeds, their ends are "
-    "averaged. ± and the bands show the spread over seeds. Seeds share test rows, so it is not a "
-    "confidence interval.",
+    INTERVALS,
 ]
 
 

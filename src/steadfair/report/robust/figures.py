@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure as Drawing
 
 from steadfair.report.parts import Figure, StudyResult, number
-from steadfair.report.robust.frames import CASE, gathered, radius
+from steadfair.report.robust.frames import CASE, radius
 from steadfair.report.style import colour, marker, panels, shared_legend
 
 _RULE: dict[str, Any] = {"color": "black", "ls": "--", "lw": 1}
@@ -54,7 +54,7 @@ def _across_radii(
 
 
 def _described(study: StudyResult, columns: dict[str, str]) -> str:
-    by_method = gathered(study, "headlines").groupby([*CASE, "method"], sort=False)
+    by_method = study.records("headlines").groupby([*CASE, "method"], sort=False)
     return f"At {radius(study)}: " + "; ".join(
         f"{' '.join(key)}: " + ", ".join(f"{columns[c]} {number(row[c])}" for c in columns)
         for key, row in by_method[list(columns)].mean().iterrows()
@@ -62,7 +62,7 @@ def _described(study: StudyResult, columns: dict[str, str]) -> str:
 
 
 def accuracy(study: StudyResult) -> Figure:
-    levels = gathered(study, "headlines").groupby("dataset")["constant_accuracy"].mean()
+    levels = study.records("headlines").groupby("dataset")["constant_accuracy"].mean()
     drawing = _across_radii(
         study,
         "robust_accuracy",
@@ -95,7 +95,7 @@ def gap(study: StudyResult) -> Figure:
 
 
 def trade_off(study: StudyResult) -> Figure:
-    headlines = gathered(study, "headlines")
+    headlines = study.records("headlines")
     drawing, cases = _panels(headlines)
     for axes, runs in cases:
         for method, some in runs.groupby("method", sort=False):

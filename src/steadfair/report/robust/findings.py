@@ -5,8 +5,8 @@ from typing import Any
 import pandas as pd
 
 from steadfair.core.errors import listing
-from steadfair.report.parts import StudyResult, number
-from steadfair.report.robust.frames import gathered, matching, radius
+from steadfair.report.parts import StudyResult, bracket, number
+from steadfair.report.robust.frames import matching, radius
 
 
 def preferred(runs: pd.DataFrame, max_gap: float) -> Any:
@@ -21,7 +21,7 @@ def preferred(runs: pd.DataFrame, max_gap: float) -> Any:
 
 
 def _figures(run: Any) -> str:
-    gap = f"a gap of {number(run.gap)} (95% interval {number(run.low)} to {number(run.high)})"
+    gap = f"a gap of {number(run.gap)} ({bracket(run.low, run.high)})"
     if pd.isna(run.gap):
         gap = "an undefined gap (a group has no test rows to compare)"
     return f"{gap} and a robust accuracy of {number(run.robust_accuracy)}"
@@ -59,7 +59,7 @@ def _who(study: StudyResult, run: Any) -> str:
             f"The interval for {run.method}'s gap reaches 0, so the test rows do not show that it "
             "is harder on one group."
         )
-    cells = matching(gathered(study, "groups"), run, "model", "method")
+    cells = matching(study.records("groups"), run, "model", "method")
     strata = (part.sort_values("robustly_accepted") for _, part in cells.groupby("among"))
     widest = max(strata, key=lambda part: part["robustly_accepted"].diff().sum())
     least, most = widest.iloc[0], widest.iloc[-1]
@@ -72,7 +72,7 @@ def _who(study: StudyResult, run: Any) -> str:
 
 def _gain(study: StudyResult, chosen: Any) -> str:
     """What the paired intervals show of the chosen model against ordinary training."""
-    change = matching(gathered(study, "changes"), chosen, "model", "method")
+    change = matching(study.records("changes"), chosen, "model", "method")
     change = change[change["baseline"] == "erm"].iloc[0]
     narrower, better = change["gap.high"] < 0, change["robust_accuracy.low"] > 0
     gap = "a narrower gap" if narrower else "a wider gap" if change["gap.low"] > 0 else ""
@@ -114,7 +114,7 @@ def _basis(study: StudyResult, chosen: Any, every: pd.DataFrame) -> str:
 def sentences(study: StudyResult) -> list[str]:
     """For the first seed, whose model is the one named."""
     found, max_gap = [], study.config["max_gap"]
-    for _, every in gathered(study, "headlines").groupby(["dataset", "notion"], sort=False):
+    for _, every in study.records("headlines").groupby(["dataset", "notion"], sort=False):
         runs = every[every["seed"] == study.first_seed]
         chosen = preferred(runs, max_gap)
         family = runs[runs["model"] == (chosen.model if chosen else runs["model"].iloc[0])]
@@ -134,7 +134,7 @@ def sentences(study: StudyResult) -> list[str]:
 
 
 def warnings(study: StudyResult) -> list[str]:
-    runs, found = gathered(study, "headlines"), []
+    runs, found = study.records("headlines"), []
     flags = {
         "are constant (nearly every row gets the same decision)": runs["constant"],
         "could not meet the bound on the training rows (loosen `max_gap`, or merge small groups)": (

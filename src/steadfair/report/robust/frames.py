@@ -1,4 +1,4 @@
-"""A robust study's details as tables."""
+"""A robust study's cases."""
 
 from typing import Any
 
@@ -7,17 +7,6 @@ import pandas as pd
 from steadfair.report.parts import StudyResult
 
 CASE = ["dataset", "notion", "model"]
-_PARTS = ("headlines", "groups", "changes")
-
-
-def gathered(study: StudyResult, part: str) -> pd.DataFrame:
-    """`headlines` (the runs at the training radius), `groups` or `changes`, of every seed."""
-    rows = [
-        {key: value for key, value in details.items() if key not in _PARTS} | row
-        for details in study.details
-        for row in details[part]
-    ]
-    return pd.json_normalize(rows)
 
 
 def matching(frame: pd.DataFrame, run: Any, *keys: str) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """The report's section for an update study."""
 
-from steadfair.report.parts import Section, StudyResult
+from steadfair.report.parts import INTERVALS, Section, StudyResult
 from steadfair.report.update import figures, findings, tables
 
 _NOTES = [
@@ -8,9 +8,7 @@ _NOTES = [
     "flip rate is its flips over its rows that the old model got right; notion dp counts all rows, "
     "and eo those whose true label is favourable. The gap, or unfair regression, is the highest "
     "group's rate minus the lowest. Chance is the mean gap when groups are shuffled.",
-    "Intervals are 95% intervals for one seed's test rows; over several seeds, their ends are "
-    "averaged. ± is the standard deviation over seeds. Seeds share test rows, so it is not a "
-    "confidence interval.",
+    INTERVALS,
 ]
 
 

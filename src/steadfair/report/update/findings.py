@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from steadfair.report.parts import StudyResult, number
+from steadfair.report.parts import StudyResult, bracket, number
 
 _HOLD = (
     "hold estimates group membership from the inputs, which some jurisdictions restrict, and it "
@@ -21,7 +21,7 @@ _FLAGS = {
 def _gap(run: Any) -> str:
     if pd.isna(run.unfair_regression):
         return "undefined, since a group has no row that the old model got right"
-    bounds = f"95% interval {number(run.low)} to {number(run.high)}"
+    bounds = bracket(run.low, run.high)
     return f"{number(run.unfair_regression)} ({bounds}; chance level {number(run.chance)})"
 
 

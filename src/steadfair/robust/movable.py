@@ -1,34 +1,14 @@
-"""Checks on the arguments of the Python interface."""
+"""Which columns of a plain array the attacker moves."""
 
 import warnings
 from collections.abc import Sequence
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from steadfair.core.errors import InputError, suggestion
-from steadfair.metrics.acceptance import STRATA
-
-
-def checked_numbers(
-    name: str, given: Any, least: float, most: float = np.inf, kind: Any = Real
-) -> list:
-    """One number or several as a list, refusing any that is out of range."""
-    values = list(given) if np.iterable(given) and not isinstance(given, str) else [given]
-    for value in values or [given]:
-        number = isinstance(value, kind) and not isinstance(value, bool) and np.isfinite(value)
-        if not (number and least <= value <= most):
-            what = "a whole number" if kind is Integral else "a number"
-            span = f"from {least:g}" + (f" to {most:g}" if most < np.inf else " up")
-            raise InputError(f"{name} holds {value!r}; it must be {what} {span}.")
-    return values
-
-
-def checked_number(
-    name: str, given: Any, least: float, most: float = np.inf, kind: Any = Real
-) -> Any:
-    return checked_numbers(name, [given], least, most, kind)[0]
+from steadfair.models.arguments import checked_number
 
 
 def movable_columns(given: Any, X: np.ndarray, names: Sequence[str]) -> np.ndarray:
@@ -66,8 +46,3 @@ def check_threat(X: np.ndarray, movable: np.ndarray) -> None:
             "is measured in X's own units. Put a StandardScaler before the model.",
             stacklevel=3,
         )
-
-
-def check_notion(notion: Any) -> None:
-    if not isinstance(notion, str) or notion not in STRATA:
-        raise InputError(f"notion is {notion!r}. {suggestion(notion, STRATA)}")

@@ -1,0 +1,57 @@
+"""Tables with a row for each case, whose figures are means over the seeds."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import pandas as pd
+
+from steadfair.report.parts import StudyResult, Table, interval
+
+_TITLES = {"dataset": "Data set", "clean_share": "Clean", "among": "True label", "name": "Group"}
+# Where every row shares one of these, it goes in the caption, to keep the table narrow.
+_SHARED = ("dataset", "notion", "among", "attack", "clean_share")
+
+
+def case_table(
+    name: str,
+    caption: str,
+    frame: pd.DataFrame,
+    keys: Sequence[str],
+    row: Callable[[pd.DataFrame], dict[str, str]],
+) -> Table:
+    """`row` turns the rows of one case into its cells. A column with no text is left out."""
+    if frame.empty:
+        return Table(name, frame, caption)
+    titles = {key: _TITLES.get(key, key.title()) for key in keys}
+    for key in _SHARED:
+        if key in titles and frame[key].nunique() == 1:
+            caption += f" {titles.pop(key)}: {frame[key].iloc[0]}."
+    cases: Any = frame.groupby(list(titles), sort=False)
+    rows = [dict(zip(titles.values(), key, strict=True)) | row(part) for key, part in cases]
+    cells = pd.DataFrame(rows).fillna("")
+    return Table(name, cells.loc[:, (cells != "").any()], caption, labels=len(titles))
+
+
+def mean_interval(rows: pd.DataFrame, value: str, ends: str = "", signed: bool = False) -> str:
+    """The columns of the interval's ends are named `ends` + low and high."""
+    defined = rows.loc[rows[value].notna(), [value, f"{ends}low", f"{ends}high"]]
+    middle, low, high = defined.astype(float).mean()
+    partly = f", undefined in {len(rows) - len(defined)}" if 0 < len(defined) < len(rows) else ""
+    return interval(middle, low, high, signed) + partly
+
+
+def differences(titles: dict[str, str]) -> Callable[[pd.DataFrame], dict[str, str]]:
+    """A `row` of paired differences, each in the columns NAME.value, NAME.low and NAME.high."""
+    return lambda rows: {
+        title: mean_interval(rows, f"{name}.value", f"{name}.", signed=True)
+        for name, title in titles.items()
+    }
+
+
+def marked_preferred(runs: pd.DataFrame) -> pd.DataFrame:
+    marks = runs["preferred"].map(lambda preferred: " (preferred)" if preferred else "")
+    return runs.assign(method=runs["method"] + marks)
+
+
+def over_seeds(study: StudyResult) -> str:
+    return f", as means over {study.seeds} seeds" if study.seeds > 1 else ""
