@@ -63,7 +63,8 @@ class Table:
 @dataclass(frozen=True)
 class Section:
     question: str
-    findings: list[str]  # open the report: what was found, how sure it is, which model to use
+    # They open the report. Each has a line on which model to use, then one on what was found.
+    findings: list[str]
     warnings: list[str] = field(default_factory=list)  # stand beside the findings
     figures: list[Figure] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)

@@ -1,5 +1,6 @@
 """One look for every figure, and one colour and marker for each method."""
 
+from math import ceil
 from zlib import crc32
 
 import matplotlib
@@ -70,7 +71,8 @@ def shared_legend(figure: Figure) -> None:
         entries |= dict(zip(labels, handles, strict=True))
         if legend := axes.get_legend():
             legend.remove()
-    columns = min(len(entries), 4 if figure.get_figwidth() < 7 else 7)
+    rows = ceil(len(entries) / (4 if figure.get_figwidth() < 7 else 7))
+    columns = ceil(len(entries) / max(rows, 1))
     figure.legend(
         entries.values(), list(entries), loc="outside lower center", ncols=columns, frameon=False
     )

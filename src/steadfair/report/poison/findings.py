@@ -97,7 +97,7 @@ def _advice(study: StudyResult, chosen: pd.DataFrame, file: str) -> str:
     accuracy = "unknown, since no test row is trusted,"
     if not pd.isna(run.accuracy):
         accuracy = f"{number(run.accuracy)} ({bracket(run.accuracy_low, run.accuracy_high)})"
-    return f"{advice} Its test accuracy is {accuracy} and {_gap(run, max_gap)}."
+    return f"{advice}\nIts test accuracy is {accuracy} and {_gap(run, max_gap)}."
 
 
 def sentences(study: StudyResult) -> list[str]:
@@ -120,7 +120,7 @@ def sentences(study: StudyResult) -> list[str]:
         here = (gains[["dataset", "notion", "attack"]] == [dataset, notion, attack]).all(axis=1)
         defence = _defence(runs[runs["attack"] == attack], gains[here])
         advice = _advice(study, chosen, file)
-        found.append(f"On {dataset} (notion {notion}, {scope}), {opening} {defence} {advice}")
+        found.append(f"On {dataset} (notion {notion}): {advice} On {scope}, {opening} {defence}")
     return found
 
 

@@ -37,16 +37,17 @@ def _opening(study: StudyResult, reference: Any, chosen: Any) -> str:
         return (
             f"{setting} no method helped, so no model is recommended: none both keeps its training "
             f"gap within {study.config['max_gap']:g} and does better than a (nearly) constant "
-            f"decision; {found}."
+            f"decision."
+            f"\nFor comparison, {found}."
         )
     file = matching(study.runs, chosen, "model", "method")["model_file"].iloc[0]
     if chosen.method == "erm":
-        return f"{setting} no method improves on ordinary training, so use {file}: {found}."
+        return f"{setting} no method improves on ordinary training, so use {file}.\nThere, {found}."
     advice = f"{setting} use the {chosen.model} {chosen.method} model, {file}"
     if reference.method != "erm":
-        return f"{advice}: it has {_figures(chosen)}."
+        return f"{advice}.\nIt has {_figures(chosen)}."
     return (
-        f"{advice}: it has {_figures(chosen)}, where ordinary training has {_figures(reference)}."
+        f"{advice}.\nIt has {_figures(chosen)}, where ordinary training has {_figures(reference)}."
     )
 
 

@@ -8,6 +8,9 @@ _NOTES = [
     "flip rate is its flips over its rows that the old model got right; notion dp counts all rows, "
     "and eo those whose true label is favourable. The gap, or unfair regression, is the highest "
     "group's rate minus the lowest. Chance is the mean gap when groups are shuffled.",
+    "naive is the best-scoring update. tuned picks the lowest gap among those that score nearly as "
+    "well, and weighted also trains with more weight on one group. hold keeps the old decision "
+    "unless the new model is sure enough.",
     INTERVALS,
 ]
 

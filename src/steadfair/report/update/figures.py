@@ -69,13 +69,14 @@ def trade_off(study: StudyResult) -> Figure:
         sns.scatterplot(runs, **look, s=16, alpha=0.4, legend=False, ax=axes)
         sns.scatterplot(means.reset_index(), **look, s=90, zorder=3, ax=axes)
         axes.axvline(0, color="0.4", lw=0.8)
-        axes.set(xlabel=f"Gain in {words} over the old model", ylabel="Gap in flip rates")
+        axes.set(xlabel=f"Gain in {words}", ylabel="Gap in flip rates")
         axes.set_ylim(bottom=0)
     shared_legend(drawing)
     return Figure(
         "trade-off",
         drawing,
-        f"What each method keeps of the gain in {words}, against its gap. Lower right is better. "
+        f"What each method keeps of the gain in {words} over the old model, against its gap. "
+        "Lower right is better. "
         "Large marks are means, joined to the naive update's; small marks are seeds.",
         "Gain against gap. " + _described(study, {metric: words, "unfair_regression": "gap"}),
     )

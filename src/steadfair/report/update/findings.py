@@ -82,19 +82,22 @@ def sentences(study: StudyResult) -> list[str]:
         released = study.config["max_gap"] is not None and notion == study.config["notions"][0]
         old, naive = (number(getattr(by_method[method], metric)) for method in ("old", "naive"))
         parts = [
-            f"On {dataset} (notion {notion}, {details['test_rows']:,} test rows), the naive update "
+            f"On {details['test_rows']:,} test rows, the naive update "
             f"takes {metric.replace('_', ' ')} from {old} to {naive}.",
             _harm(by_method["naive"], audits["naive"]),
             _mitigation(runs, chosen, audits[chosen.method], metric),
-            _advice(study, str(dataset), chosen, audits[chosen.method], released),
         ]
+        loss = audits[chosen.method]["accuracy_over_old"]
+        if chosen.worthwhile and loss["high"] < 0:
+            parts.append(f"Its plain accuracy is {number(-loss['value'])} below the old model's.")
         if study.seeds > 1:
             means = every.groupby("method", sort=False)["unfair_regression"].mean().drop("old")
             listed = ", ".join(f"{method} {number(gap)}" for method, gap in means.items())
             parts.append(
-                f"That is seed {study.first_seed}; mean gaps over {study.seeds}: {listed}."
+                f"That is seed {study.first_seed}; mean gaps over {study.seeds} seeds: {listed}."
             )
-        found.append(" ".join(parts))
+        advice = _advice(study, str(dataset), chosen, audits[chosen.method], released)
+        found.append(f"On {dataset} (notion {notion}): {advice}\n{' '.join(parts)}")
     return found
 
 
@@ -113,8 +116,8 @@ def warnings(study: StudyResult) -> list[str]:
         naive = every[every["method"] == "naive"].drop_duplicates("seed")
         if gainless := int((naive["validation_gain"] <= 0).sum()):
             found.append(
-                f"On {dataset}, the update did not beat the old model in validation in {gainless} "
-                f"of {study.seeds} seeds. There it is not worth making."
+                f"On {dataset}, the naive update did not beat the old model in validation in "
+                f"{gainless} of {study.seeds} seeds."
             )
         if most := int(every["unconverged_candidates"].max()):
             found.append(f"On {dataset}, up to {most:,} candidates of a search did not converge.")

@@ -79,6 +79,7 @@ def choices(study: StudyResult) -> Table:
         }
 
     runs = study.runs[(study.runs["seed"] == study.first_seed) & (study.runs["method"] != "old")]
+    runs = runs.assign(preferred=runs["preferred"].astype(bool) & runs["worthwhile"].astype(bool))
     runs = marked_preferred(runs).assign(choice=runs["choice"].map(json.loads).map(_short))
     caption = f"What validation chose for seed {study.first_seed}, and the gap on each kind of row."
     return case_table("choices", caption, runs, [*_KEYS, "choice"], row)
