@@ -1,9 +1,9 @@
 """Real runs of Snakemake."""
 
 import json
-import resource
 import shutil
 import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -116,7 +116,7 @@ def test_a_failed_run_says_why_and_leaves_no_old_report(copy):
 
 def test_a_bad_config_starts_no_job(tmp_path):
     (write_project(tmp_path, {}) / "config.yaml").write_text(yaml.safe_dump(config(fold=3)))
-    done = steadfair(tmp_path, "run", "config.yaml", check=False)
+    done = steadfair(tmp_path, "run", "--cores", "1", "config.yaml", check=False)
     assert done.returncode != 0 and "Did you mean 'folds'?" in done.stdout
     assert "Traceback" not in done.stdout and not (tmp_path / "results").exists()
 
@@ -139,13 +139,11 @@ def test_a_job_that_outlived_its_run_publishes_nothing(tmp_path):
 
 
 def test_a_write_that_fails_leaves_no_part_of_a_result(copy):
-    def no_room_for_the_page():
-        size = (copy / "results/report.html").stat().st_size - 1
-        resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
-
+    size = (copy / "results/report.html").stat().st_size - 1
+    no_room = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({size}, {size}))"
     (copy / "results/upgrade/runs.csv").unlink()
-    command = [*STEADFAIR, "run", "config.yaml"]
-    done = subprocess.run(command, cwd=copy, capture_output=True, preexec_fn=no_room_for_the_page)
+    command = [sys.executable, "-c", f"{no_room}; {STEADFAIR[-1]}", "run", "config.yaml"]
+    done = subprocess.run(command, cwd=copy, capture_output=True)
     assert done.returncode != 0 and b"File too large" in done.stderr
     assert {path.name for path in (copy / "results").iterdir()} == {"cache", "logs"}
     assert not list(copy.rglob("*.partial"))

@@ -136,7 +136,11 @@ def test_slurm_gives_the_same_figures_though_the_config_is_edited(tmp_path, unin
     assert figures(tmp_path / "results") == uninterrupted[0]
 
 
-def test_a_wheel_runs_the_demo_in_a_new_environment(tmp_path):
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_package_runs_the_demo_in_a_new_environment(tmp_path, source):
+    if source == "git" and not (ROOT / ".git").exists():
+        pytest.skip("needs a git checkout")
+
     def call(*command):
         subprocess.run(command, cwd=folder, env=clean, check=True)
 
@@ -146,8 +150,11 @@ def test_a_wheel_runs_the_demo_in_a_new_environment(tmp_path):
     clean.pop("PYTHONPATH", None)
     call(sys.executable, "-m", "venv", "env")
     pip = [folder / "env/bin/python", "-m", "pip", "--quiet"]
-    call(*pip, "wheel", "--no-deps", ROOT)
-    call(*pip, "install", "--constraint", ROOT / "constraints.txt", *folder.glob("*.whl"))
+    package = f"git+{ROOT.as_uri()}"
+    if source == "wheel":
+        call(*pip, "wheel", "--no-deps", ROOT)
+        (package,) = folder.glob("*.whl")
+    call(*pip, "install", "--constraint", ROOT / "constraints.txt", package)
     call(folder / "env/bin/steadfair", "run")
     assert len(list(folder.glob("results/*/runs.csv"))) >= 3
     assert (folder / "results/report.html").is_file()

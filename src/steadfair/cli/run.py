@@ -32,11 +32,24 @@ def _shipped_profile(argument: str) -> str:
     return argument
 
 
+def _file_place(options: list[str]) -> int | None:
+    """Where FILE stands. After an option, Snakemake would take it for a target of the demo."""
+    for place, option in enumerate(options):
+        named = place > 0 and options[place - 1].startswith("--") and "config" in options[place - 1]
+        if named and options[place - 1].startswith("--configfile"):
+            return None
+        is_file = place == 0 or (option.lower().endswith((".yaml", ".yml")) and not named)
+        if is_file and not option.startswith("-"):
+            return place
+    return None
+
+
 def run(context: typer.Context) -> None:
     """Run a config FILE, or the demo without one. Snakemake's options may follow."""
     options = [_shipped_profile(argument) for argument in context.args]
-    if options and not options[0].startswith("-"):
-        options = ["--configfile", str(_config_file(options[0])), *options[1:]]
+    if (place := _file_place(options)) is not None:
+        file = _config_file(options.pop(place))
+        options = ["--configfile", str(file), *options]
     own = ["--snakefile", str(ROOT / "Snakefile")]
     own += ["--workflow-profile", str(ROOT / "profiles" / "default")]
     if not any(option.startswith(("--profile", "--executor")) for option in options):
@@ -45,17 +58,13 @@ def run(context: typer.Context) -> None:
 
 
 def prune(
-    files: Annotated[
-        list[str] | None,
-        typer.Argument(help="The configs whose cached steps to keep; the demo by default."),
-    ] = None,
+    files: Annotated[list[str], typer.Argument(help="The configs whose cached steps to keep.")],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count.")] = False,
 ) -> None:
     """Delete the cached steps that none of these configs needs. Published results stay."""
     from steadfair.workflow.run import Run
 
-    choices = [[_config_file(name)] for name in files] if files else [[]]
-    runs = [Run.from_config(ROOT, choice, {}) for choice in choices]
+    runs = [Run.from_config(ROOT, [_config_file(name)], {}) for name in files]
     keep = set().union(*(each.cached_files() for each in runs))
     for folder in {each.folder.path.resolve(): each.folder for each in runs}.values():
         count, size = folder.prune(keep, dry_run)
