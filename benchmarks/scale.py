@@ -26,6 +26,8 @@ _ROBUST = {"kind": "robust", "methods": ["erm", "rferm"], "rhos": [0, 0.25]}
 STUDIES = {
     "update-trees": _UPDATE | {"new": {"model": "boosted_trees", "params": {"max_leaf_nodes": 15}}},
     "update-linear": _UPDATE | {"new": {"model": "linear_svm", "grid": {"C": [0.01, 1]}}},
+    "update-kernel": _UPDATE
+    | {"new": {"model": "rbf_svm", "params": {"C": 1, "gamma": 0.03}}, "methods": ["naive"]},
     "robust": _ROBUST | {"linear": {"C": [1]}},
     "poison": {"kind": "poison", "attacks": [{"kind": "margin", "share": 0.1}]},
 }
@@ -76,7 +78,7 @@ def main(studies: list[str]) -> None:
         for rows in (3000, *ROWS):
             table(rows).to_csv(folder / f"{rows}.csv", index=False)
         for study in studies:
-            if "linear_svm" in str(STUDIES[study]):
+            if "_svm" in str(STUDIES[study]):
                 measure(folder, study, 3000)  # compiles the solver
             small, large = (measure(folder, study, rows) for rows in ROWS)
             cells = (f"{a:.3g} → {b:.3g} | {b / a:.1f}" for a, b in zip(small, large, strict=True))
