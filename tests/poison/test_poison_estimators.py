@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 import sklearn
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -131,3 +132,13 @@ def test_what_would_pass_in_silence_is_warned_of(rows):
     with pytest.warns(ConvergenceWarning, match="max_gap"):
         model = KDEFairClassifier(notion="eo", favourable="approve").fit(**given | one_sided)
     assert not model.bound_met_
+
+
+def test_a_rare_outcome_is_learnt_and_not_taken_for_a_constant():
+    rng = np.random.default_rng(0)
+    X, groups = rng.normal(size=(4000, 3)), rng.integers(2, size=4000)
+    y = X[:, 0] + 0.1 * rng.normal(size=4000) > 2.25
+    model = KDEFairClassifier(max_gap=1).fit(X, y, sensitive_features=groups)
+    expected = LogisticRegression().fit(X, y).predict(X)
+    assert model.predict(X)[y].mean() > expected[y].mean() - 0.05 > 0.5
+    assert not model.constant_

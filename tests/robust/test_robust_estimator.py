@@ -150,7 +150,7 @@ def test_by_default_one_hot_columns_of_a_pipeline_stay_fixed(data):
 
 def test_a_group_with_no_rows_to_compare_leaves_the_gap_undefined(data):
     X, y, groups = data
-    groups = groups.mask((y == "grant") & (groups.index < 20), "east")
+    groups = groups.mask((y == "refuse") & (groups.index < 20), "east")
     model = LogisticRegression().fit(X, y)
     found = evaluate_robustness(model, X, y, sensitive_features=groups, notion="eo")
     assert found.figures[["gap", "low", "high", "worst_gap"]].isna().all(axis=None)

@@ -112,6 +112,32 @@ def test_frames_with_text_in_any_column_order(world, method):
     assert (first == y).mean() > old.score(X, y)
 
 
+def test_hold_does_not_read_a_group_column_that_the_pipeline_drops(world):
+    old, (X, y, groups), _ = world
+    frame = pd.DataFrame(X, columns=list("uvw")).assign(
+        group=groups, id=[f"r{n}" for n in range(len(y))]
+    )
+    inner = make_pipeline(
+        make_column_transformer(("passthrough", list("uvw"))), LogisticRegression()
+    )
+    model = FairUpdateClassifier(inner, method="hold")
+    before = old.predict(X)
+    model.fit(frame, y, sensitive_features=groups, y_old=before)
+    assert model.choice_["penalties"]["b"] > 0 and len(model.repair_.group_weights) == 3
+    changed = model.predict(frame.assign(group=groups[::-1]), before)
+    np.testing.assert_array_equal(changed, model.predict(frame, before))
+
+
+def test_a_pipeline_takes_weights_with_routing_on_and_approved_is_favourable(world):
+    old, (X, y, groups), _ = world
+    y, before = (np.where(each == "yes", "approved", "denied") for each in (y, old.predict(X)))
+    inner = make_pipeline(FunctionTransformer(), LogisticRegression())
+    model = FairUpdateClassifier(inner, notion="eo", extra_weights=[0.25, 1], keep_gain=0.5)
+    with sklearn.config_context(enable_metadata_routing=True):
+        model.fit(X, y, sensitive_features=groups, y_old=before)
+    assert (model.favourable_, model.choice_["group"]) == ("approved", "b")
+
+
 def test_rows_that_the_old_model_memorised_do_not_validate(world):
     _, (X, y, groups), _ = world
     seen = np.arange(len(y)) < 3000
@@ -129,6 +155,8 @@ def test_rows_that_the_old_model_memorised_do_not_validate(world):
         ({"method": "weigted"}, "Did you mean 'weighted'"),
         ({"keep_gain": 90}, "from 0 to 1"),
         ({"estimator": KNeighborsClassifier()}, "takes no sample weights"),
+        ({"grid": {"C": []}}, "no values for 'C'"),
+        ({"old_model": np.ones(3)}, "as y_old"),
         ({"old_model": None}, "no old model"),
     ],
 )

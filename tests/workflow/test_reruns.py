@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from support import ROOT, loans, plan, three_studies
+from support import ROOT, config, loans, plan, three_studies
 
 from steadfair.data.config import DatasetConfig
 from steadfair.workflow.config import STUDIES, Config
@@ -246,6 +246,18 @@ from steadfair.workflow.config import parse_config
 from steadfair.workflow.plan import make_plan
 print(json.dumps(make_plan(parse_config(json.loads(sys.argv[1])), Path("workflow_scripts"))))
 """
+
+
+def test_an_edit_to_what_the_users_own_model_imports_reruns_it(project):
+    def planned(strength):
+        (project / "own_settings.py").write_text(f"C = {strength}")
+        scripts = PLAN.replace("workflow_scripts", str(ROOT / "workflow_scripts"))
+        command = [sys.executable, "-c", scripts, json.dumps(config(new={"model": "own.Model"}))]
+        return json.loads(subprocess.check_output(command))
+
+    imports = "from sklearn.linear_model import LogisticRegression as Model\nimport own_settings"
+    (project / "own.py").write_text(imports)
+    assert rerun(planned(1), planned(20)) == TUNE
 
 
 def test_an_edit_to_the_code_reruns_the_steps_that_import_it(project):

@@ -29,6 +29,7 @@ LIBRARIES = {
     "skops": "skops",
 }
 version = cache(metadata.version)
+_distributions = cache(metadata.packages_distributions)
 
 
 def digest(value: Any) -> str:
@@ -110,14 +111,25 @@ def text_digest(script: Path, files: list[str]) -> str:
 
 @cache
 def library_stamp(module: str) -> dict[str, str]:
-    """What identifies the code behind a top-level module: its version, or else its source."""
-    if module in LIBRARIES:
-        return {LIBRARIES[module]: version(LIBRARIES[module])}
-    spec = None if module in sys.stdlib_module_names else find_spec(module)
-    if spec is None or spec.origin is None:
-        return {}
-    origin = Path(spec.origin)
-    if {"site-packages", "dist-packages"} & set(origin.parts):
-        return {name: version(name) for name in metadata.packages_distributions().get(module, [])}
-    files = sorted(origin.parent.rglob("*.py")) if spec.submodule_search_locations else [origin]
-    return {module: "source " + digest([_parse(file)[0] for file in files])}
+    """What identifies the code behind a top-level module: its library's version or, for the
+    user's own module, its source and that of all it imports."""
+    stamps: dict[str, str] = {}
+    waiting, seen = [module], {"None", *sys.stdlib_module_names}  # None: a relative import
+    while waiting:
+        name = waiting.pop()
+        if name in seen:
+            continue
+        seen.add(name)
+        if name in LIBRARIES:
+            stamps[LIBRARIES[name]] = version(LIBRARIES[name])
+        elif spec := find_spec(name):
+            folders = list(map(Path, spec.submodule_search_locations or ()))
+            places = folders or [Path(str(spec.origin))]
+            if any({"site-packages", "dist-packages"} & set(place.parts) for place in places):
+                stamps |= {each: version(each) for each in _distributions().get(name, [])}
+                continue
+            files = sorted(file for folder in folders for file in folder.rglob("*.py"))
+            parsed = [_parse(file) for file in files or places if file.suffix == ".py"]
+            stamps[name] = "source " + digest([tree for tree, _ in parsed])
+            waiting += [each.partition(".")[0] for _, imports in parsed for each in imports]
+    return dict(sorted(stamps.items()))

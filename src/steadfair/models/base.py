@@ -1,5 +1,6 @@
 """What every steadfair classifier shares: input checks, the favourable class, and groups."""
 
+import re
 import warnings
 from typing import Any
 
@@ -12,7 +13,9 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from steadfair.core.errors import InputError, listing
 from steadfair.data.groups import Groups, encode_groups
 from steadfair.data.rows import check_same_rows, row_name
-from steadfair.data.text import categorise, find
+from steadfair.data.text import canonical, categorise, find
+
+_WANTED = re.compile(r"yes|y|true|good|repaid|hired|approved?|(accept|grant|pass)(ed)?")
 
 
 def _commonest(values: np.ndarray) -> Any:
@@ -20,10 +23,16 @@ def _commonest(values: np.ndarray) -> Any:
     return distinct[counts.argmax()]
 
 
+def default_favourable(classes: list[Any]) -> int:
+    """The place of the class that a person wants: the one whose word says so, else the greater."""
+    first, second = (_WANTED.fullmatch(str(canonical(each))) for each in classes)
+    return 0 if first and not second else 1
+
+
 class FairClassifier(ClassifierMixin, BaseEstimator):
     """Base of the binary classifiers that take `sensitive_features` in `fit`.
 
-    A subclass stores `favourable` in its constructor (None means the greater class), and works
+    A subclass stores `favourable` in its constructor (see `default_favourable`), and works
     with y = +1 for that class and −1 for the other. One that hands X to a wrapped estimator,
     which may take text or missing values, sets `_numeric_inputs = False` to receive X as it came.
     """
@@ -62,7 +71,22 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
                 "sensitive_features holds fewer than two groups, so nothing is being made fair.",
                 stacklevel=3,
             )
+        elif self._takes_sides() and self._guessed():
+            warnings.warn(
+                f"{str(self.favourable_)!r} is taken as the outcome that a person wants. "
+                "The gap depends on that, so name it with favourable=.",
+                stacklevel=3,
+            )
         return X, signs, groups
+
+    def _guessed(self) -> bool:
+        """Whether the favourable class is a word that neither the user nor its meaning chose."""
+        is_word = self.favourable is None and isinstance(self.favourable_, str)
+        return is_word and not _WANTED.fullmatch(str(canonical(self.favourable_)))
+
+    def _takes_sides(self) -> bool:
+        """Whether swapping the two classes would change the gap."""
+        return getattr(self, "notion", "") == "eo" or bool(getattr(self, "rho", 0))
 
     def _learn_classes(self, y: Any) -> None:
         labels = column_or_1d(y, warn=True)
@@ -79,7 +103,8 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
             raise InputError(f"y holds only one class, {listing(names)}. Training needs both.")
         classes = [_commonest(labels[codes == code]) for code in (0, 1)]
         self.classes_ = np.sort(np.array(classes, dtype=labels.dtype))
-        at = 1 if self.favourable is None else find(self.favourable, self.classes_.tolist())
+        known = self.classes_.tolist()
+        at = default_favourable(known) if self.favourable is None else find(self.favourable, known)
         if at is None:
             raise InputError(f"favourable is {self.favourable!r}, but y holds {listing(names)}.")
         self.favourable_ = self.classes_[at]

@@ -94,7 +94,9 @@ class PoisonStudy(Study):
         description="The number of ReLU units in each hidden layer. With none, models are linear.",
     )
     steps: Annotated[Whole, Field(ge=FEWEST_STEPS, le=MOST_STEPS)] = Field(
-        default=STEPS, description="Gradient steps for each model, each on up to 4,096 rows."
+        default=STEPS,
+        description="Gradient steps for each model, each on up to 4,096 rows. Up to ten times as "
+        "many are taken where one label is under a tenth of the rows.",
     )
     robustness: Rate = Field(
         default=ROBUSTNESS,

@@ -28,8 +28,9 @@ from steadfair.poison.problem import (
     Problem,
     Rows,
     Scaling,
+    steps_for,
 )
-from steadfair.poison.sweep import Sweep, is_constant
+from steadfair.poison.sweep import Sweep
 from steadfair.poison.training import SWEEPS
 
 
@@ -67,7 +68,9 @@ class _SweptClassifier(FairClassifier):
             self.notion,
             checked_number("max_gap", self.max_gap, 0, 1),
             tuple(checked_number("hidden", units, 1, MOST_UNITS, Integral) for units in hidden),
-            checked_number("steps", self.steps, FEWEST_STEPS, MOST_STEPS, Integral),
+            steps_for(
+                checked_number("steps", self.steps, FEWEST_STEPS, MOST_STEPS, Integral), signs
+            ),
             seed=int(check_random_state(self.random_state).randint(2**31 - 1)),
         )
 
@@ -79,7 +82,7 @@ class _SweptClassifier(FairClassifier):
         self.scorer_, self.weight_ = sweep.scorers[place], float(sweep.weights[place])
         self.train_gap_ = float(sweep.gaps[place])
         self.bound_met_ = self.train_gap_ <= problem.max_gap
-        self.constant_ = bool(is_constant(sweep.positive_rates[place]))
+        self.constant_ = bool(sweep.constant[place])
         if problem.n_groups > 1 and not self.bound_met_:
             warnings.warn(
                 f"No fairness weight met max_gap={problem.max_gap:g}; the training gap is "
@@ -122,7 +125,7 @@ class MIFairClassifier(_SweptClassifier):
     notion : "dp", "eo" or "eodds".
     hidden : The sizes of the hidden layers. With none, the model is linear.
     steps : Gradient steps, each on up to 4,096 rows.
-    favourable : The class that a person wants; by default the greater one.
+    favourable : The class that a person wants; by default the greater, or a word like `approved`.
     random_state : Seeds the hidden layers and the mini-batches.
 
     Attributes

@@ -16,8 +16,8 @@ from steadfair.models.rules import model_tree, own_rule
 from steadfair.poison import cases
 from steadfair.poison.choice import preferred
 from steadfair.poison.methods import METHODS
-from steadfair.poison.problem import ROBUSTNESS, Problem, Scaling
-from steadfair.poison.sweep import decisions, is_constant
+from steadfair.poison.problem import ROBUSTNESS, Problem, Scaling, steps_for
+from steadfair.poison.sweep import decisions
 from steadfair.poison.training import SWEEPS, cross_validate
 
 # A sweep's curve ends at this training gap. Heavier weights add only noise to the figure.
@@ -43,7 +43,7 @@ class _Fitter:
             settings["notion"],
             settings["max_gap"],
             tuple(settings["hidden"]),
-            settings["steps"],
+            steps_for(settings["steps"], train.y),
             ROBUSTNESS if settings["robustness"] is None else settings["robustness"],
             self.split.seed,
         )
@@ -73,7 +73,7 @@ class _Fitter:
         figures = {
             "train_gap": sweep.gaps[place],
             "bound_met": sweep.gaps[place] <= problem.max_gap,
-            "constant": is_constant(sweep.positive_rates[place]),
+            "constant": sweep.constant[place],
             "weight": sweep.weights[place],
             "reliance": np.nan if sweep.reliance is None else sweep.reliance,
             "flips_found": np.nan,

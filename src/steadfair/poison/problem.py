@@ -11,6 +11,19 @@ MOST_UNITS = 512
 ROBUSTNESS = 0.9  # FR-Train's λ₂, against 0.1 for the cross-entropy, which the attacker controls
 
 
+def rarer_share(y: np.ndarray) -> float:
+    """The rarer label's share of the rows, counting at least one row."""
+    favourable = int(np.sum(y > 0))
+    return max(1, min(favourable, len(y) - favourable)) / len(y)
+
+
+def steps_for(steps: int, y: np.ndarray) -> int:
+    """Up to ten times as many where one label is under a tenth of the rows: its weights must
+    grow large, and their slope is small."""
+    rarer = max(rarer_share(y), 0.015)
+    return min(steps * max(1, round(0.15 / rarer)), MOST_STEPS)
+
+
 @dataclass(frozen=True)
 class Rows:
     """Inputs, labels (±1) and group codes (−1 for no group)."""

@@ -20,7 +20,7 @@ from steadfair.data.splits import stratified_folds
 from steadfair.data.text import categorise, find
 from steadfair.metrics.acceptance import STRATA
 from steadfair.models.arguments import check_choice, checked_number, checked_numbers
-from steadfair.models.base import FairClassifier
+from steadfair.models.base import FairClassifier, default_favourable
 from steadfair.robust.evaluate import acceptances, decide_across, figures
 from steadfair.robust.families import check_choices
 from steadfair.robust.fit import fit
@@ -52,7 +52,7 @@ class RobustFairClassifier(FairClassifier):
     landmarks : How many training rows span a kernel model.
     hidden : The sizes of a network's hidden layers.
     folds : Validation folds.
-    favourable : The class that a person wants; by default the greater one.
+    favourable : The class that a person wants; by default the greater, or a word like `approved`.
     random_state : Seeds the folds, the landmarks and a network's training.
 
     Attributes
@@ -186,7 +186,8 @@ def _favourable_place(model: Any, favourable: Any) -> int:
     classes = np.asarray(getattr(model, "classes_", ())).tolist()
     if len(classes) != 2:
         raise InputError(f"The model must be a classifier with two classes, not {len(classes)}.")
-    wanted = getattr(model, "favourable_", classes[1]) if favourable is None else favourable
+    usual = getattr(model, "favourable_", classes[default_favourable(classes)])
+    wanted = usual if favourable is None else favourable
     if (place := find(wanted, classes)) is None:
         raise InputError(f"favourable is {favourable!r}, but the classes are {listing(classes)}.")
     return place
@@ -199,7 +200,7 @@ def evaluate_robustness(
     *,
     sensitive_features: Any,
     rhos: Sequence[float] = (0, 0.05, 0.1, 0.25, 0.5, 1),
-    notion: str = "dp",
+    notion: str | None = None,
     movable: Any = None,
     favourable: Any = None,
 ) -> Robustness:
@@ -209,12 +210,14 @@ def evaluate_robustness(
     RobustFairClassifier, alone or at the end of a Pipeline. Radii and `movable` refer to the
     columns that the classifier itself sees, after any scaler. `movable` takes the same forms as in
     RobustFairClassifier, and for such a model it defaults to the columns used in training.
+    So does `notion`, which is otherwise `dp`.
     """
     radii = checked_numbers("rhos", rhos, 0)
-    check_choice("notion", notion, STRATA)
     check_same_rows({"X": X, "y": y, "sensitive_features": sensitive_features})
     check_is_fitted(model)
     model, X, names = _unwrap(model, X)
+    notion = getattr(model, "notion", "dp") if notion is None else notion
+    check_choice("notion", notion, STRATA)
     place, ours = _favourable_place(model, favourable), isinstance(model, RobustFairClassifier)
     if ours and model.classes_[place] != model.favourable_:
         raise InputError(f"The model was trained with the favourable class {model.favourable_!r}.")

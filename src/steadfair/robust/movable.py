@@ -22,6 +22,10 @@ def movable_columns(given: Any, X: np.ndarray, names: Sequence[str]) -> np.ndarr
     if chosen and all(isinstance(each, bool | np.bool_) for each in chosen):
         if len(chosen) != width:
             raise InputError(f"movable is a mask of {len(chosen)}, but X has {width} columns.")
+        if hasattr(given, "iloc") and names and set(given.index) == set(names):
+            return given[list(names)].to_numpy(dtype=bool)
+        if hasattr(given, "iloc") and list(given.index) != list(range(width)):
+            raise InputError("movable is a mask whose index is not the columns of X.")
         return np.array(chosen)
     mask = np.zeros(width, dtype=bool)
     for each in chosen:

@@ -33,9 +33,29 @@ from steadfair.update.repair import FITTERS
 from steadfair.update.search import Rows, Tried, WeightSearch, search_plain
 from steadfair.update.updater import METHODS, Updater
 
+_MOST_CATEGORIES = 200
+
 
 def _indexable(X: Any) -> Any:
     return X if hasattr(X, "iloc") else X.tocsr() if issparse(X) else np.asarray(X)
+
+
+def _axes(grid: Any) -> dict[str, list[Any]]:
+    if not isinstance(grid, dict):
+        raise InputError(f"grid is {grid!r}; it must map each parameter to its values.")
+    several = list | tuple | range | np.ndarray
+    axes = {name: list(v) if isinstance(v, several) else [v] for name, v in grid.items()}
+    if empty := [name for name, values in axes.items() if not values]:
+        raise InputError(f"grid has no values for {empty[0]!r}.")
+    return axes
+
+
+def _unsuitable(column: Any, groups: np.ndarray) -> bool:
+    """Whether a column merely restates the group, or is text with too many values to learn from."""
+    codes, values = pd.factorize(column)
+    if not pd.api.types.is_numeric_dtype(column) and len(values) > _MOST_CATEGORIES:
+        return True
+    return bool(pd.Series(codes).groupby(groups).nunique().drop(-1, errors="ignore").max() == 1)
 
 
 def _needs_fitting(model: Any) -> bool:
@@ -64,7 +84,7 @@ class FairUpdateClassifier(MetaEstimatorMixin, FairClassifier):
         to `predict` too.
     method : `naive`, `tuned`, `weighted`, `congruent`, `hold` or `blend`.
     notion : `dp` counts all rows; `eo` those whose true label is favourable.
-    favourable : the class that a person wants; the greater class by default.
+    favourable : the class that a person wants; by default the greater, or a word like `approved`.
     grid : the estimator's parameters to tune, name → values.
     extra_weights : the values of λ₂ to try.
     metric : `balanced_accuracy` or `accuracy`.
@@ -133,12 +153,14 @@ class FairUpdateClassifier(MetaEstimatorMixin, FairClassifier):
         checked_number("keep_gain", self.keep_gain, 0, 1)
         checked_number("tolerance", self.tolerance or 0, 0)
         checked_number("folds", self.folds, 2, 100, Integral)
+        if self.old_model is not None and not hasattr(self.old_model, "predict"):
+            raise InputError("old_model must be a model. Pass its predictions to fit, as y_old.")
         if self.method in BOOSTS:
             weight_argument(self.estimator)
 
     def _learner(self, estimator: Any, grid: dict[str, Sequence[Any]]) -> EstimatorLearner:
         return EstimatorLearner(
-            Grid({name: list(values) for name, values in grid.items()}, {}),
+            Grid(_axes(grid), {}),
             lambda params: clone(estimator).set_params(**clone(params, safe=False)),
             classes=self._labels(np.array([False, True])),
         )
@@ -175,13 +197,15 @@ class FairUpdateClassifier(MetaEstimatorMixin, FairClassifier):
         pairs = zip(crossed, self._old(X, None), strict=True)
         return Outputs(*(np.where(fold >= 0, *pair) for pair in pairs))
 
-    def _encoded(self, X: Any, learn: bool = False) -> Any:
-        """X as numbers, for the group model of `hold`."""
+    def _encoded(self, X: Any, groups: np.ndarray | None = None) -> Any:
+        """X as numbers, for the group model of `hold`. Given the groups, it learns how."""
         if issparse(X):
             return X
         frame = pd.DataFrame(X).infer_objects()
         frame = frame.set_axis([str(place) for place in range(frame.shape[1])], axis=1)
-        if learn:
+        if groups is not None:
+            if hasattr(self.estimator, "steps"):  # X may hold columns that the pipeline drops
+                frame = frame[[name for name in frame if not _unsuitable(frame[name], groups)]]
             table = as_table(frame, dict.fromkeys(frame.columns, "any"))
             self._encoder = Encoder.fit(table, list(frame.columns), "onehot")
         return self._encoder.transform(as_table(frame, self._encoder.needs()))
@@ -220,7 +244,13 @@ class FairUpdateClassifier(MetaEstimatorMixin, FairClassifier):
         rule = "keep_gain" if self.tolerance is None else "tolerance"
         select = {rule: getattr(self, rule)}
         updater = Updater(
-            learner, rows, plain, self.metric, select, old.score, lambda: self._encoded(X, True)
+            learner,
+            rows,
+            plain,
+            self.metric,
+            select,
+            old.score,
+            lambda: self._encoded(X, groups.codes),
         )
         solution = updater.solve(method, self.notion, boosted)
 

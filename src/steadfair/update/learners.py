@@ -117,11 +117,8 @@ def weight_argument(estimator: Any) -> str:
     from sklearn.utils.validation import has_fit_parameter
 
     if hasattr(estimator, "steps"):
-        from sklearn import get_config
-
         name, last = estimator.steps[-1]
-        routed = get_config()["enable_metadata_routing"]
-        return weight_argument(last) if routed else f"{name}__{weight_argument(last)}"
+        return f"{name}__{weight_argument(last)}"
     if not has_fit_parameter(estimator, "sample_weight"):
         raise InputError(
             f"{type(estimator).__name__} takes no sample weights. Use the method `hold` with it."
@@ -140,6 +137,7 @@ class EstimatorLearner(Learner):
     explained: tuple[type[Exception], ...] = ()  # errors of its `fit` to show without a traceback
 
     def fit(self, X: Any, y: np.ndarray, point: np.ndarray, weights: np.ndarray | None) -> Fit:
+        from sklearn import config_context
         from sklearn.exceptions import ConvergenceWarning
 
         estimator = self.make(self.grid.params(point))
@@ -150,7 +148,8 @@ class EstimatorLearner(Learner):
                 f"{_QUADRATIC[name]:,}. Use fewer, or `rbf_svm`, which approximates the kernel."
             )
         extra = {} if weights is None else {weight_argument(estimator): weights}
-        with warnings.catch_warnings(record=True) as caught:
+        unrouted = config_context(enable_metadata_routing=False)  # weights go by the step's name
+        with unrouted, warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", ConvergenceWarning)
             try:
                 estimator.fit(X, np.asarray(self.classes)[(y > 0).astype(int)], **extra)

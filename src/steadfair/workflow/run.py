@@ -34,6 +34,8 @@ class Run:
 
         config = load_config(files or [root / "config" / "config.yaml"], overrides)
         run = cls(make_plan(config, root / "workflow_scripts"), root)
+        if files_in_the_way := list(filter(Path.is_file, (run.folder.path / "_").parents)):
+            raise InputError(f"`output` must be a folder, but {files_in_the_way[0]} is a file.")
         run._protect(input_files(run.plan))
         if not run.is_published():  # a published file may have been deleted
             (run.folder.path / run.plan["target"]).unlink(missing_ok=True)

@@ -42,6 +42,8 @@ def _mitigation(runs: pd.DataFrame, chosen: Any, audit: dict[str, Any], metric: 
             f"With {chosen.method}, {metric.replace('_', ' ')} is {number(getattr(chosen, metric))}"
             f" and the gap is {_gap(chosen)}"
         )
+        if pd.isna(change["value"]) or pd.isna(chosen.unfair_regression):
+            return f"{text}."
         if change["high"] < 0:
             return f"{text}, clearly narrower."
         if change["value"] < 0:
