@@ -32,6 +32,13 @@ RowCount = Annotated[
     Annotated[dict[Name, Count], Tag("(mapping)")] | Annotated[Count, Tag("(value)")],
     Discriminator(lambda value: "(mapping)" if isinstance(value, dict) else "(value)"),
 ]
+AcceptanceNotions = Annotated[
+    Several[Literal["dp", "eo", "eodds"]],
+    Field(
+        description="`dp` compares groups over all rows, `eo` over those with the favourable "
+        "label, and `eodds` over each label in turn."
+    ),
+]
 
 
 def rows_for(rows: dict[str, int] | int | None, dataset: str) -> int | None:

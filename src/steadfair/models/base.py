@@ -123,11 +123,11 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
     def _inputs(self, X: Any) -> Any:
         """X at prediction time, checked against the X of `fit`."""
         check_is_fitted(self)
-        if not self._numeric_inputs:
-            return X
         fitted = list(getattr(self, "feature_names_in_", ()))
         if fitted and hasattr(X, "columns") and set(X.columns) == set(fitted):
             X = X[fitted]
+        if not self._numeric_inputs:
+            return X
         return validate_data(self, X, dtype=np.float64, reset=False)
 
     def _favours_second(self) -> bool:

@@ -15,6 +15,9 @@ class Outputs(NamedTuple):
     def take(self, rows: np.ndarray) -> "Outputs":
         return Outputs(self.accepted[rows], self.score[rows])
 
+    def where(self, mask: np.ndarray, other: "Outputs") -> "Outputs":
+        return Outputs(*(np.where(mask, *pair) for pair in zip(self, other, strict=True)))
+
 
 def sigmoid(z: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(0.5 * z)

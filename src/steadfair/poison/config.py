@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from steadfair.core.jobs import Job
 from steadfair.core.schema import Count, Rate, Schema, Several, Share, Text, Whole, one_of
-from steadfair.data.config import Reserved, Study
+from steadfair.data.config import AcceptanceNotions, Reserved, Study
 from steadfair.data.plan import DataPlan
 from steadfair.poison.methods import METHODS
 from steadfair.poison.plan import plan_poison
@@ -80,11 +80,7 @@ class PoisonStudy(Study):
         description=f"Any of {', '.join(f'`{name}`' for name in METHODS)}. A defence brings "
         "`clean_only` with it, and `trusted` brings `repair`.",
     )
-    notions: Several[Literal["dp", "eo", "eodds"]] = Field(
-        default=["dp"],
-        description="`dp` compares groups over all rows, `eo` over those with the favourable "
-        "label, and `eodds` over each label in turn.",
-    )
+    notions: AcceptanceNotions = ["dp"]
     max_gap: Rate = Field(
         default=0.05, description="The bound on the counted gap on the training rows."
     )

@@ -16,7 +16,7 @@ from steadfair.core.schema import (
     Whole,
     one_of,
 )
-from steadfair.data.config import Study
+from steadfair.data.config import AcceptanceNotions, Study
 from steadfair.data.plan import DataPlan
 from steadfair.robust.families import RELAXATIONS, check_choices
 from steadfair.robust.methods import METHODS
@@ -62,11 +62,7 @@ class RobustStudy(Study):
     methods: Several[Annotated[str, one_of(METHODS)]] = Field(
         default=list(METHODS), description=f"Any of {', '.join(f'`{name}`' for name in METHODS)}."
     )
-    notions: Several[Literal["dp", "eo", "eodds"]] = Field(
-        default=["dp"],
-        description="`dp` compares groups over all rows, `eo` over those with the favourable "
-        "label, and `eodds` over each label in turn.",
-    )
+    notions: AcceptanceNotions = ["dp"]
     max_gap: Rate = Field(
         default=0.02, description="The bound on the counted gap on the training rows."
     )

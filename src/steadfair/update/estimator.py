@@ -194,8 +194,7 @@ class FairUpdateClassifier(MetaEstimatorMixin, FairClassifier):
         learner, point = self._learner(self.old_model, {}), lattice([])[0]
         self.old_model_ = learner.fit(X, y, point, None).model
         crossed, _ = out_of_fold(learner, X, y, fold, point)
-        pairs = zip(crossed, self._old(X, None), strict=True)
-        return Outputs(*(np.where(fold >= 0, *pair) for pair in pairs))
+        return crossed.where(fold >= 0, self._old(X, None))
 
     def _encoded(self, X: Any, groups: np.ndarray | None = None) -> Any:
         """X as numbers, for the group model of `hold`. Given the groups, it learns how."""
@@ -264,11 +263,7 @@ class FairUpdateClassifier(MetaEstimatorMixin, FairClassifier):
         return self
 
     def _checked(self, X: Any) -> Any:
-        check_is_fitted(self)
-        fitted = list(getattr(self, "feature_names_in_", ()))
-        if fitted and hasattr(X, "columns") and set(X.columns) == set(fitted):
-            X = X[fitted]
-        X = _indexable(X)
+        X = _indexable(self._inputs(X))
         return validate_data(self, X, reset=False, skip_check_array=True) if X.ndim > 1 else X
 
     def predict(self, X: Any, y_old: Any = None) -> np.ndarray:

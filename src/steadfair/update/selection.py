@@ -25,7 +25,7 @@ class Selection:
         if self.keep_gain is None:
             lowest_error = 1 - max(naive, scores.max())
             return 1 - scores <= (1 + (self.tolerance or 0)) * lowest_error + _ROUNDING
-        gain = max(0.0, naive - self.naive.old_score(self.metric))
+        gain = max(0.0, self.naive.gain(self.metric))
         enough = scores >= naive - (1 - self.keep_gain) * gain - _ROUNDING
         # A gap must not close because a group is harmed more than the naive update harms it.
         flips, rows = self.naive.flips(self.notion)

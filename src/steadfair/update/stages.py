@@ -6,7 +6,6 @@ from steadfair.core.errors import InputError
 from steadfair.core.store import Tree
 from steadfair.data.dataset import Dataset
 from steadfair.data.splits import Split, check_both_labels, make_folds
-from steadfair.models.repairs import Outputs
 from steadfair.update.grid import Candidates, lattice
 from steadfair.update.learners import Validated, out_of_fold
 from steadfair.update.search import Rows, Tried, WeightSearch, search_plain
@@ -40,7 +39,7 @@ def fit_old(settings: Tree, data: Dataset, split: Split) -> Tree:
         # It saw every row, so only out-of-fold outputs say how it does on new people.
         fold = update_folds(data, split, settings["folds"], None)
         crossed, _ = out_of_fold(trainer.learner, X, y, fold, points[0])
-        train = Outputs(*(np.where(fold >= 0, *pair) for pair in zip(crossed, train, strict=True)))
+        train = crossed.where(fold >= 0, train)
     return {
         "rule": trainer.rule(fit),
         "train": train._asdict(),

@@ -49,6 +49,10 @@ class Tally:
         present = self.totals.any(axis=(1, 2))
         return spread(flips[0, present], old_correct[present])
 
+    def gain(self, metric: str) -> float:
+        """The first candidate's score less the old model's."""
+        return float(self.scores(metric)[0]) - self.old_score(metric)
+
     def gain_error(self, metric: str) -> float:
         """The standard error of the first candidate's gain, from the rows that it changes."""
         right, rows = self.right[0].sum(axis=0), self.totals.sum(axis=0)
@@ -59,7 +63,7 @@ class Tally:
     def figures(self, metric: str, notion: str) -> dict[str, float]:
         """The first candidate's score, its gain over the old model, and its gap."""
         score, gap = float(self.scores(metric)[0]), self.spread(notion)
-        gain = score - self.old_score(metric)
+        gain = self.gain(metric)
         return {"score": score, "gain": gain, "gap": gap.value, "low": gap.low, "high": gap.high}
 
 

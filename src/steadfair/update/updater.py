@@ -83,12 +83,9 @@ class Updater:
         Where the naive update does not, a search among near-copies of the old model finds a
         small gain by luck, so the gain must then exceed three standard errors.
         """
-
-        def gain(tally: Tally) -> float:
-            return float(tally.scores(self.metric)[0] - tally.old_score(self.metric))
-
-        luck = 0 if gain(self.naive.tally) > 0 else 3 * solution.tally.gain_error(self.metric)
-        return gain(solution.tally) > luck
+        naive, tally = self.naive.tally, solution.tally
+        luck = 0 if naive.gain(self.metric) > 0 else 3 * tally.gain_error(self.metric)
+        return tally.gain(self.metric) > luck
 
     def choice(self, method: str, solution: Solution, groups: Sequence[str]) -> dict[str, Any]:
         """What was chosen, in the user's words. `groups` are the groups' names."""
