@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import ceil
-from typing import Any
+from pathlib import Path
+
+from steadfair.core.schema import Schema
 
 
 @dataclass(frozen=True)
@@ -39,14 +41,17 @@ class Size:
 class Job:
     """`step` names both the rule and its script in workflow_scripts/.
 
-    The cached file is named by a hash of `settings`, the step's code and the inputs' own names,
-    so `settings` is plain JSON and holds all that the result depends on, and nothing else.
+    The cached file is named by a hash of `settings`, the step's code and the inputs' own hashes,
+    so `settings` holds all that the result depends on, and nothing else. The order of a mapping's
+    keys counts. For each of `files` it holds the SHA-256, and the step checks it.
     """
 
     step: str
-    settings: Mapping[str, Any]
+    settings: Schema
     inputs: Mapping[str, "Job | Sequence[Job]"] = field(default_factory=dict)
     cost: Cost = Cost()
+    label: str = ""  # in file names and job lines, after the data set and seed: "linear-rferm"
+    files: Mapping[str, Path] = field(default_factory=dict)  # the user's own, by their role
 
     def upstream(self, name: str) -> list["Job"]:
         jobs = self.inputs[name]

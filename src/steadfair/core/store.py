@@ -1,57 +1,89 @@
-"""Cached files. Each holds one tree: dicts and lists of plain values, arrays and bytes."""
+"""Cached files. Each holds one of our own typed values, as JSON beside its arrays.
+
+A value is made of frozen dataclasses, named tuples, schemas, dicts, lists, tuples, arrays, bytes,
+data frames and plain values. It names its classes, so it is read only by the code that wrote it.
+"""
 
 import json
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sys
+from dataclasses import fields, is_dataclass
+from importlib import import_module
 from pathlib import Path
-from typing import IO, Any
-from uuid import uuid4
+from typing import Any, TypeVar
 
 import numpy as np
 
+from steadfair.core.files import whole_file
+
+T = TypeVar("T")
 Tree = dict[str, Any]
 
 
-@contextmanager
-def whole_file(path: Path, scratch: Path | None = None) -> Iterator[IO[bytes]]:
-    """Open a file that appears at `path` complete or not at all."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = (scratch or path.parent) / f".{uuid4().hex}.partial"
-    try:
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def save_tree(tree: Tree, path: Path) -> None:
-    arrays: dict[str, Any] = {}
-
-    def set_aside(value: Any) -> Any:
-        if isinstance(value, np.generic):
-            return value.item()
-        if not isinstance(value, np.ndarray | bytes):
-            raise TypeError(f"A cached tree cannot hold a {type(value).__name__}.")
+def _outline(value: Any, arrays: dict[str, Any]) -> Any:
+    """Plain values and lists stand for themselves, and all else is {kind: content}."""
+    kind = type(value)
+    own = f"{kind.__module__}:{kind.__qualname__}"
+    if isinstance(value, np.ndarray | bytes):
         name = str(len(arrays))
-        is_bytes = isinstance(value, bytes)
-        arrays[name] = np.frombuffer(value, np.uint8) if is_bytes else value
-        return {"\0bytes" if is_bytes else "\0array": name}
+        arrays[name] = np.frombuffer(value, np.uint8) if isinstance(value, bytes) else value
+        return {"bytes" if isinstance(value, bytes) else "array": name}
+    if isinstance(value, np.generic):
+        return value.item()
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, list):
+        return [_outline(each, arrays) for each in value]
+    if isinstance(value, dict):
+        return {"dict": _outline([list(pair) for pair in value.items()], arrays)}
+    if kind is tuple:
+        return {"tuple": _outline(list(value), arrays)}
+    if "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].DataFrame):
+        return {"frame": _outline(value.to_dict("list"), arrays)}
+    if not own.startswith("steadfair."):
+        raise TypeError(f"A cached file cannot hold a {kind.__name__}.")
+    if is_dataclass(value):
+        given = {each.name: getattr(value, each.name) for each in fields(value) if each.init}
+    elif isinstance(value, tuple):
+        given = value._asdict()  # type: ignore[attr-defined]
+    else:
+        given = {name: getattr(value, name) for name in kind.model_fields}
+    return {own: _outline(given, arrays)}
 
-    outline = json.dumps(tree, default=set_aside).encode()
-    with whole_file(path) as file:
+
+def save(value: object, path: Path) -> None:
+    """Cached files hold the user's rows, so they are private."""
+    arrays: dict[str, Any] = {}
+    outline = json.dumps(_outline(value, arrays)).encode()
+    with whole_file(path, private=True) as file:
         np.savez(file, allow_pickle=False, outline=np.frombuffer(outline, np.uint8), **arrays)
 
 
-def load_tree(path: Path) -> Tree:
+def _rebuilt(kind: str, content: Any, arrays: Any) -> Any:
+    if kind in ("array", "bytes"):
+        return arrays[content] if kind == "array" else arrays[content].tobytes()
+    if kind in ("dict", "tuple"):
+        return dict(content) if kind == "dict" else tuple(content)
+    if kind == "frame":
+        return import_module("pandas").DataFrame(content)
+    module, _, name = kind.partition(":")
+    found = getattr(import_module(module), name) if module.startswith("steadfair.") else None
+    if not (isinstance(found, type) and found.__module__ == module):
+        raise TypeError(f"A cached file cannot hold a {kind}.")
+    return getattr(found, "model_construct", found)(**content)
+
+
+def load(path: Path, kind: type[T]) -> T:
     with np.load(path, allow_pickle=False) as arrays:
+        outline = arrays["outline"].tobytes()
+        value = json.loads(outline, object_hook=lambda node: _rebuilt(*node.popitem(), arrays))
+    if not isinstance(value, kind):
+        raise TypeError(f"{path} holds a {type(value).__name__}, not a {kind.__name__}.")
+    return value
 
-        def put_back(node: Tree) -> Any:
-            if "\0bytes" in node:
-                return arrays[node["\0bytes"]].tobytes()
-            return arrays[node["\0array"]] if "\0array" in node else node
 
-        return json.loads(arrays["outline"].tobytes(), object_hook=put_back)
+def save_tree(tree: Any, path: Path) -> None:
+    save(tree, path)
+
+
+def load_tree(path: Path) -> Any:
+    return load(path, object)

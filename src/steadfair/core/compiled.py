@@ -1,0 +1,41 @@
+"""Where compiled code is kept: once for each user, whatever the results folder."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_cache_path
+
+
+def folder(compiler: str) -> Path:
+    return user_cache_path("steadfair") / compiler
+
+
+@cache
+def _numba_folder(package: Path) -> Path:
+    code = hashlib.sha256(b"".join(file.read_bytes() for file in sorted(package.glob("*.py"))))
+    base = Path(os.environ.get("NUMBA_CACHE_DIR") or folder("numba"))
+    return base / f"{package.name}-{code.hexdigest()[:16]}"
+
+
+def cached_njit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    """`numba.njit(cache=True)`, in a folder named by all the code of the function's package.
+
+    numba notices a change in the function's own file alone. So a compiled function may use
+    functions and constants from any file of its package, and from no other package of ours.
+    """
+    import numba
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        config: Any = numba.config
+        before = config.CACHE_DIR
+        config.CACHE_DIR = str(_numba_folder(Path(function.__code__.co_filename).parent))
+        try:
+            return numba.njit(cache=True, **options)(function)
+        finally:
+            config.CACHE_DIR = before
+
+    return decorate

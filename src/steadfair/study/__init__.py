@@ -1,0 +1,1 @@
+"""What every kind of study gives the workflow: its config, and its result."""
