@@ -74,7 +74,7 @@ def test_hold_is_the_plug_in_rule(seed, notion):
     p, second = 1 / (1 + np.exp(-score)), 1 / (1 + np.exp(-2 * X[:, 0]))
     eta = np.where(old, p, 1 - p)
     penalty = ((1 - second) * penalties[0] + second * penalties[1]) * (old | (notion == "dp"))
-    found = hold.accepts(Outputs(old, score), Outputs(score > 0, score), X)
+    found = hold.outputs(Outputs(old, score), Outputs(score > 0, score), X).accepted
     np.testing.assert_array_equal(found, old ^ (1 - eta > eta * (1 + penalty)))
 
 

@@ -1,9 +1,12 @@
-"""Rules that combine an old model's decisions with a new model's scores."""
+"""Rules that choose between an old and a new model's decisions."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit, logit, softmax
+
+_JUST = 1e-9  # a score that is only just on one side of the cut
 
 
 class Outputs(NamedTuple):
@@ -19,23 +22,33 @@ class Outputs(NamedTuple):
         return Outputs(*(np.where(mask, *pair) for pair in zip(self, other, strict=True)))
 
 
-def sigmoid(z: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(0.5 * z)
-
-
 def log_odds(score: np.ndarray, calibration: list[float]) -> np.ndarray:
     """Calibrated log-odds, counted from the score at which the model's own decision turns."""
     slope, threshold = calibration
     return slope * (score - threshold)
 
 
-def memberships(
-    X: np.ndarray, weights: np.ndarray, biases: np.ndarray, floors: np.ndarray
-) -> np.ndarray:
-    """P(group | x) under a multinomial logistic model, rescaled to run from each group's floor."""
-    z = X @ weights + biases
-    p = np.exp(z - z.max(axis=1, keepdims=True))
-    return np.maximum(p / p.sum(axis=1, keepdims=True) - floors, 0) / (1 - floors)
+def contested(old: Outputs, new: Outputs, calibration: list[float]) -> np.ndarray:
+    """The rows that a repair decides: the models disagree, and the new one follows its score.
+
+    A decision against the score comes from a rule, such as a fraud block, and stands.
+    """
+    own = log_odds(new.score, calibration)
+    return (old.accepted != new.accepted) & np.where(new.accepted, own >= 0, own <= 0)
+
+
+def _decided(repair: "Repair", margin: np.ndarray, old: Outputs, new: Outputs) -> Outputs:
+    accepted = np.where(margin == 0, old.accepted, margin > 0)
+    if repair.keeps_shared:
+        accepted = np.where(contested(old, new, repair.calibration), accepted, new.accepted)
+    return Outputs(accepted, np.where(accepted, margin.clip(min=_JUST), margin.clip(max=-_JUST)))
+
+
+def memberships(logits: np.ndarray, sizes: list[int], floors: np.ndarray) -> np.ndarray:
+    """P(group | x) within each attribute, rescaled to run from each group's floor."""
+    parts = np.split(logits, np.cumsum(sizes)[:-1], axis=1)
+    p = np.hstack([softmax(part, axis=1) for part in parts])
+    return np.maximum(p - floors, 0) / (1 - floors)
 
 
 @dataclass(frozen=True)
@@ -51,14 +64,19 @@ class Hold:
     group_biases: np.ndarray
     floors: np.ndarray
     notion: str
+    sizes: list[int] | None = None  # each attribute's number of columns, where there are several
+    shift: float = 0.0  # of the log-odds, which keeps the share accepted
+    keeps_shared: bool = True  # the repairs in version 1 files follow the scores alone
 
-    def accepts(self, old: Outputs, new: Outputs, X: np.ndarray) -> np.ndarray:
-        shares = memberships(X, self.group_weights, self.group_biases, self.floors)
-        penalty = shares @ self.penalties
-        if self.notion == "eo":
-            penalty = penalty * old.accepted
-        against = log_odds(new.score, self.calibration) * np.where(old.accepted, -1.0, 1.0)
-        return old.accepted ^ (against > np.log1p(penalty))
+    def shares(self, old: Outputs, X: np.ndarray) -> np.ndarray:
+        """(rows, groups): a row's penalty is this times λ."""
+        logits = X @ self.group_weights + self.group_biases
+        shares = memberships(logits, self.sizes or [len(self.floors)], self.floors)
+        return shares * old.accepted[:, None] if self.notion == "eo" else shares
+
+    def outputs(self, old: Outputs, new: Outputs, X: np.ndarray) -> Outputs:
+        pull = np.log1p(self.shares(old, X) @ self.penalties) * np.where(old.accepted, 1, -1)
+        return _decided(self, log_odds(new.score, self.calibration) + pull + self.shift, old, new)
 
 
 @dataclass(frozen=True)
@@ -68,11 +86,17 @@ class Blend:
     calibration: list[float]
     old_calibration: list[float]
     old_share: float
+    shift: float = 0.0
+    keeps_shared: bool = True
 
-    def accepts(self, old: Outputs, new: Outputs, X: np.ndarray) -> np.ndarray:
-        p_old = sigmoid(log_odds(old.score, self.old_calibration))
-        p_new = sigmoid(log_odds(new.score, self.calibration))
-        return self.old_share * p_old + (1 - self.old_share) * p_new > 0.5
+    def margins(self, old: Outputs, new: Outputs) -> np.ndarray:
+        p_old = expit(log_odds(old.score, self.old_calibration))
+        p_new = expit(log_odds(new.score, self.calibration))
+        mean = self.old_share * p_old + (1 - self.old_share) * p_new
+        return logit(mean.clip(_JUST, 1 - _JUST)) + self.shift
+
+    def outputs(self, old: Outputs, new: Outputs, X: np.ndarray) -> Outputs:
+        return _decided(self, self.margins(old, new), old, new)
 
 
 Repair = Hold | Blend

@@ -119,4 +119,4 @@ def apply_rule(rule: Tree, table: Table, labels: Labels, trust: Sequence[str] = 
     if rule["kind"] == "trained":
         return estimator_outputs(unpack_estimator(rule["estimator"], trust), X)
     old, new = (apply_rule(rule[side], table, labels, trust) for side in ("old", "new"))
-    return decisions_only(REPAIRS[rule["method"]](**rule["values"]).accepts(old, new, X))
+    return REPAIRS[rule["method"]](**{"keeps_shared": False} | rule["values"]).outputs(old, new, X)

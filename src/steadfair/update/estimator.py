@@ -272,7 +272,7 @@ class FairUpdateClassifier(MetaEstimatorMixin, FairClassifier):
         new = estimator_outputs(self.estimator_, X, int(self._favours_second()))
         if self.repair_ is None:
             return self._labels(new.accepted)
-        return self._labels(self.repair_.accepts(self._old(X, y_old), new, self._encoded(X)))
+        return self._labels(self.repair_.outputs(self._old(X, y_old), new, self._encoded(X))[0])
 
     @_passes_on("predict_proba")
     def predict_proba(self, X: Any) -> np.ndarray:

@@ -33,7 +33,7 @@ def _rule(method: str, solution: Solution, trainer: Trainer, new: Tree, old: Tre
         "method": method,
         "values": vars(solution.repair),
         "old": old if uses_old_scores else _only(old, "predictions"),
-        "new": _only(new, "scores"),
+        "new": new,
         "encoder": [] if uses_old_scores else trainer.encoder.parts,
     }
 
@@ -59,7 +59,7 @@ def select_and_fit(
         new = solution.fit.outputs(inputs[side])
         if solution.repair is None:
             return new.accepted
-        return solution.repair.accepts(Outputs(**old[side]), new, encoded(side))
+        return solution.repair.outputs(Outputs(**old[side]), new, encoded(side)).accepted
 
     old_scores = old["train"]["score"]
     updater = Updater(trainer.learner, rows, plain, metric, settings["select"], old_scores, encoded)

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from steadfair.core.errors import InputError
-from steadfair.models.repairs import Blend, Hold, Outputs, Repair, log_odds, memberships
+from steadfair.models.repairs import Blend, Hold, Outputs, Repair, contested, log_odds, memberships
 from steadfair.update.selection import Selection
 from steadfair.update.tally import Ledger, Tally
 
@@ -31,7 +31,7 @@ class Evidence:
         return Ledger.of(self.y, self.groups, self.old.accepted, np.ones(len(self.y), dtype=bool))
 
     def tally(self, repair: Repair) -> Tally:
-        return self.ledger.count(repair.accepts(self.old, self.new, self.X))
+        return self.ledger.count(repair.outputs(self.old, self.new, self.X).accepted)
 
     @cached_property
     def group_model(self) -> tuple[np.ndarray, np.ndarray]:
@@ -131,23 +131,31 @@ def fit_hold(evidence: Evidence, selection: Selection) -> Hold:
     """Choose each group's λ by coordinate search, under the selection rule."""
     calibration = calibrate(evidence.new, evidence.y)
     old, ledger = evidence.old.accepted, evidence.ledger
+    free = contested(evidence.old, evidence.new, calibration)
     against = log_odds(evidence.new.score, calibration) * np.where(old, -1.0, 1.0)
-    rows = np.flatnonzero((against > 0) & (ledger.cells >= 0))
+    rows = np.flatnonzero(free & (against > 0) & (ledger.cells >= 0))
     room = np.expm1(np.minimum(against[rows], 50))
     effect = np.where(old == (evidence.y > 0), -1.0, 1.0)[rows]
     known = np.unique(evidence.groups[evidence.groups >= 0])
     old_correct = selection.naive.flips(selection.notion)[1][known]
 
     holds, tallies = [], []
+    weights, biases = evidence.group_model
     # Floors of 0 penalise a group's flip rate. Floors at the groups' shares of the old-correct
     # rows penalise its excess over the others' rate, and so hold fewer of the others' rows.
     for floors in np.zeros(len(known)), old_correct / (old_correct.sum() + 1):
-        shares = memberships(evidence.X[rows], *evidence.group_model, floors)
+        shares = memberships(evidence.X[rows] @ weights + biases, [len(known)], floors)
         if selection.notion == "eo":
             shares *= old[rows, None]
-        search = _HoldSearch(room, shares, ledger.cells[rows], effect, ledger.count(old))
+        search = _HoldSearch(
+            room,
+            shares,
+            ledger.cells[rows],
+            effect,
+            ledger.count(np.where(free, old, evidence.new.accepted)),
+        )
         penalties, tally = search.best(selection)
-        holds.append(Hold(calibration, penalties, *evidence.group_model, floors, selection.notion))
+        holds.append(Hold(calibration, penalties, weights, biases, floors, selection.notion))
         tallies.append(tally)
     return holds[selection.choose(_stacked(tallies))]
 
