@@ -1,0 +1,1 @@
+"""Ensembles of decision trees as plain arrays: fitting, scoring, reading and exact attacks."""
