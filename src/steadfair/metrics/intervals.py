@@ -1,4 +1,4 @@
-"""95% intervals for rates, and for the spread between groups' rates."""
+"""95% intervals for rates, and for the gap and the ratio between groups' rates."""
 
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -9,14 +9,20 @@ from numpy.typing import ArrayLike
 ALPHA = 0.05
 _FEW = 10  # with fewer hits than this, Wilson's lower bound is too high
 
+Bounds = tuple[np.ndarray, np.ndarray]
+
 
 @dataclass(frozen=True)
-class Spread:
-    """The highest rate minus the lowest, with its interval. All NaN when a rate is undefined."""
+class Interval:
+    """An estimate with its 95% interval. All NaN when it is undefined."""
 
     value: float
     low: float
     high: float
+
+
+Spread = Interval
+UNDEFINED = Interval(np.nan, np.nan, np.nan)
 
 
 def rates(hits: ArrayLike, totals: ArrayLike) -> np.ndarray:
@@ -25,9 +31,7 @@ def rates(hits: ArrayLike, totals: ArrayLike) -> np.ndarray:
     return np.asarray(hits, dtype=float) / np.where(n > 0, n, np.nan)
 
 
-def wilson(
-    hits: ArrayLike, totals: ArrayLike, alpha: float = ALPHA
-) -> tuple[np.ndarray, np.ndarray]:
+def wilson(hits: ArrayLike, totals: ArrayLike, alpha: float = ALPHA) -> Bounds:
     """Wilson's interval for each rate, and NaN where a total is 0."""
     z = NormalDist().inv_cdf(1 - alpha / 2)
     p, n = rates(hits, totals), np.asarray(totals, dtype=float)
@@ -38,9 +42,9 @@ def wilson(
 
 
 def _safe_lower(hits: np.ndarray, totals: np.ndarray, alpha: float) -> np.ndarray:
-    """Wilson's lower bounds, or Clopper and Pearson's exact ones where hits are few."""
-    lower = wilson(hits, totals, alpha)[0]
-    few = (hits > 0) & (hits < _FEW)
+    lower = np.array(wilson(hits, totals, alpha)[0])
+    # Further into the tail, the normal approximation needs more hits, in proportion to z².
+    few = (hits > 0) & (hits < _FEW * np.log(alpha) / np.log(ALPHA))
     if few.any():
         from scipy.special import betaincinv
 
@@ -49,25 +53,148 @@ def _safe_lower(hits: np.ndarray, totals: np.ndarray, alpha: float) -> np.ndarra
     return lower
 
 
-def spread(hits: ArrayLike, totals: ArrayLike) -> Spread:
-    """The highest of the groups' rates minus the lowest; 0 for a single group.
+@dataclass(frozen=True)
+class Rates:
+    """Each group's rate, along the last axis, with the independent rows that it is worth.
 
-    Newcombe's interval for pᵢ − pⱼ runs from √((pᵢ − lᵢ)² + (uⱼ − pⱼ)²) below the difference to
-    √((uᵢ − pᵢ)² + (pⱼ − lⱼ)²) above it, where l and u bound each rate. With Bonferroni's correction
-    all pairs hold at once, so the largest of their bounds also bound the largest difference.
+    A group with no rows to count has the value NaN and the size 0.
     """
-    k, n = np.asarray(hits, dtype=float), np.asarray(totals, dtype=float)
-    if len(n) == 0 or not (n > 0).all():
-        return Spread(np.nan, np.nan, np.nan)
-    if len(n) == 1:
-        return Spread(0.0, 0.0, 0.0)
-    alpha = ALPHA / (len(n) * (len(n) - 1) / 2)
-    p = k / n
-    pairs = ~np.eye(len(n), dtype=bool)
-    difference = p[:, None] - p
 
-    lower, upper = wilson(k, n, alpha)
-    high = difference + np.hypot((upper - p)[:, None], p - lower)
-    lower, upper = _safe_lower(k, n, alpha), 1 - _safe_lower(n - k, n, alpha)
-    low = difference - np.hypot((p - lower)[:, None], upper - p)
-    return Spread(float(np.ptp(p)), max(0.0, float(low[pairs].max())), float(high[pairs].max()))
+    value: np.ndarray
+    size: np.ndarray
+
+    @classmethod
+    def of(cls, hits: ArrayLike, totals: ArrayLike) -> "Rates":
+        return cls(*np.broadcast_arrays(rates(hits, totals), np.asarray(totals, dtype=float)))
+
+    def __getitem__(self, groups: np.ndarray | list[int]) -> "Rates":
+        return Rates(self.value[..., groups], self.size[..., groups])
+
+    def known(self) -> "Rates":
+        """Without the groups that have no rate."""
+        return self[(self.size > 0).reshape(-1, self.size.shape[-1]).all(axis=0)]
+
+    def bounds(self, alpha: float = ALPHA) -> Bounds:
+        return wilson(self.value * self.size, self.size, alpha)
+
+    def safe_bounds(self, alpha: float = ALPHA) -> Bounds:
+        """For claims of harm: Wilson's bounds, or Clopper and Pearson's where events are few."""
+        hits, misses = self.value * self.size, (1 - self.value) * self.size
+        return _safe_lower(hits, self.size, alpha), 1 - _safe_lower(misses, self.size, alpha)
+
+    def intervals(self) -> list[Interval]:
+        """One candidate's rate in each group."""
+        return [Interval(*each) for each in np.column_stack([self.value, *self.bounds()]).tolist()]
+
+    def gap(self) -> np.ndarray:
+        """Each candidate's highest rate minus its lowest, over the groups that have one.
+
+        NaN when fewer than two do.
+        """
+        gap = np.fmax.reduce(self.value, axis=-1) - np.fmin.reduce(self.value, axis=-1)
+        return np.where((self.size > 0).sum(axis=-1) > 1, gap, np.nan)[()]
+
+    def pair_level(self, alpha: float = ALPHA) -> float:
+        """Bonferroni's level for each pair of groups, at which all pairs hold at once."""
+        groups = self.value.shape[-1]
+        return alpha / max(1, groups * (groups - 1) // 2)
+
+    def differences(self, alpha: float = ALPHA) -> Bounds:
+        """Simultaneous bounds on rate i minus rate j, as two matrices with −∞ on the diagonal.
+
+        Newcombe's interval runs from √((pᵢ − lᵢ)² + (uⱼ − pⱼ)²) below the difference to
+        √((uᵢ − pᵢ)² + (pⱼ − lⱼ)²) above it, where l and u bound each rate.
+        """
+        p, level = self.value, self.pair_level(alpha)
+        difference = np.where(np.eye(len(p), dtype=bool), -np.inf, p[:, None] - p)
+        lower, upper = self.bounds(level)
+        high = difference + np.hypot((upper - p)[:, None], p - lower)
+        lower, upper = self.safe_bounds(level)
+        return difference - np.hypot((p - lower)[:, None], upper - p), high
+
+    def gap_interval(self, alpha: float = ALPHA) -> Interval:
+        """One candidate's gap: undefined if any group has no rate, and 0 for a single group."""
+        if not self.size.size or not self.size.all():
+            return UNDEFINED
+        low, high = (max(0.0, float(each.max())) for each in self.differences(alpha))
+        return Interval(float(np.ptp(self.value)), low, high)
+
+    def clearest_pair(self) -> tuple[int, int]:
+        """The higher and the lower group of the pair whose difference has the largest lower bound.
+
+        The extreme estimates often belong to the smallest groups, and show nothing.
+        """
+        low = np.nan_to_num(self.differences()[0], nan=-2.0, neginf=-3.0)
+        higher, lower = np.unravel_index(low.argmax(), low.shape)
+        return int(higher), int(lower)
+
+    def ratio(self) -> np.ndarray:
+        """Each candidate's lowest rate over its highest, over the groups that have one."""
+        return rates(np.fmin.reduce(self.value, axis=-1), np.fmax.reduce(self.value, axis=-1))
+
+    def quotients(self, alpha: float = ALPHA) -> Bounds:
+        """Simultaneous bounds on rate i over rate j, as two matrices with 1 on the diagonal.
+
+        The lower bound is the r at which Newcombe's lower bound on pᵢ − r·pⱼ is 0 (MOVER-R).
+        """
+        p, level = self.value, self.pair_level(alpha)
+
+        def least(lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+            a, b, c = (lower * (2 * p - lower))[:, None], upper * (2 * p - upper), np.outer(p, p)
+            root = c + np.sqrt(np.maximum(c * c - a * b, 0))
+            return np.where(np.eye(len(p), dtype=bool), 1.0, a / np.where(root == 0, 1, root))
+
+        with np.errstate(divide="ignore"):
+            return least(*self.bounds(level)), 1 / least(*self.safe_bounds(level)).T
+
+    def ratio_interval(self, alpha: float = ALPHA) -> Interval:
+        """One candidate's ratio: undefined if any group has no rate, or every rate is 0."""
+        if not self.size.size or not self.size.all() or not self.value.any():
+            return UNDEFINED
+        low, high = self.quotients(alpha)
+        return Interval(float(self.ratio()), float(low.min()), float(high.min()))
+
+
+def spread(hits: ArrayLike, totals: ArrayLike) -> Interval:
+    return Rates.of(hits, totals).gap_interval()
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """A sum of multiples of rates measured on the same rows, for each group.
+
+    Its bounds combine the rates' own, as Newcombe's do (MOVER), so they stay honest when one of
+    the rates has few events and a large multiple.
+    """
+
+    multiples: np.ndarray  # (terms,), or (terms, groups)
+    terms: Rates  # (terms, groups)
+    correlation: np.ndarray  # (terms, terms, groups)
+    offset: float = 0.0
+
+    @property
+    def _multiples(self) -> np.ndarray:
+        return self.multiples.reshape(len(self.multiples), -1)
+
+    @property
+    def value(self) -> np.ndarray:
+        return self.offset + (self._multiples * self.terms.value).sum(axis=0)
+
+    def errors(self, alpha: float = ALPHA) -> Bounds:
+        """How far the interval reaches below the value, and above it."""
+        lower, upper = self.terms.safe_bounds(alpha)
+        times, fall, rise = self._multiples, self.terms.value - lower, upper - self.terms.value
+
+        def reach(positive: np.ndarray, negative: np.ndarray) -> np.ndarray:
+            each = times * np.where(times > 0, positive, negative)
+            return np.sqrt(np.einsum("ig,ijg,jg->g", each, self.correlation, each).clip(0))
+
+        return reach(fall, rise), reach(rise, fall)
+
+    def bounds(self, alpha: float = ALPHA) -> Bounds:
+        below, above = self.errors(alpha)
+        return self.value - below, self.value + above
+
+    def intervals(self, alpha: float = ALPHA) -> list[Interval]:
+        ends = np.column_stack([self.value, *self.bounds(alpha)])
+        return [Interval(*each) for each in ends.tolist()]

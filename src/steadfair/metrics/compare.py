@@ -1,0 +1,130 @@
+"""Comparing two models on the same rows, and saying what several seeds show together.
+
+The baseline stands in the old model's place: `count(sample, ours, old=baseline)`.
+"""
+
+from collections.abc import Iterable
+from dataclasses import astuple, dataclass
+from typing import Any
+
+import numpy as np
+
+from steadfair.data.sample import Sample
+from steadfair.metrics import events
+from steadfair.metrics.census import Census
+from steadfair.metrics.counts import Counts, Term
+from steadfair.metrics.events import ACCEPTED, ACCURACY, BROKEN, MENDED, OLD_ACCEPTED, Metric
+from steadfair.metrics.intervals import ALPHA, UNDEFINED, Contrast, Interval, Rates
+
+
+def gains(counts: Counts, metric: Metric = ACCURACY) -> Contrast:
+    """In each group, the new score less the old, from the rows on which the models differ."""
+    terms: list[Term] = []
+    for price, label, among in metric.losses():
+        terms += [(price, MENDED & label, among), (-price, BROKEN & label, among)]
+    return counts.contrast(terms)
+
+
+def score_change(counts: Counts, metric: Metric = ACCURACY, alpha: float = ALPHA) -> Interval:
+    """The new score less the old, over all groups."""
+    return gains(counts.overall, metric).intervals(alpha)[0]
+
+
+def _most_widening(
+    ours: Rates, theirs: Rates, moved: tuple[np.ndarray, np.ndarray], alpha: float
+) -> float:
+    """An upper bound on our gap less theirs. `moved` is how far the bounds on a − b reach.
+
+    With our rates a and theirs b, that is max over ij of min over kl of (aᵢ − aⱼ) − (bₖ − bₗ). Only
+    the truly widest ij has to hold, but the data choose kl, so its pairs share the level. It is
+    tried as ij itself and as the pairs that look widest.
+    """
+    a, b, level = ours.value, theirs.value, ours.pair_level(alpha)
+    (a_low, a_high), (b_low, b_high) = ours.safe_bounds(level), theirs.safe_bounds(level)
+    a_reach = {1: a_high - a, -1: a - a_low, 0: 0 * a}
+    b_reach = {1: b_high - b, -1: b - b_low, 0: 0 * b}
+
+    def error(s: int, t: int) -> np.ndarray:
+        """The squared reach of the upper bound on s·a + t·b. Reaches add at worst."""
+        return (moved[s > 0] if s * t < 0 else a_reach[s] + b_reach[t]) ** 2
+
+    lead = a[:, None] - a
+    bound = lead - (b[:, None] - b) + np.sqrt(error(1, -1)[:, None] + error(-1, 1))
+    for top, bottom in {theirs.clearest_pair(), (int(b.argmax()), int(b.argmin()))}:
+        if top == bottom:
+            continue
+        squares = {s: error(s, 0) for s in (1, -1, 0)}
+        for s, square in squares.items():
+            square[top], square[bottom] = error(s, -1)[top], error(s, 1)[bottom]
+        total = squares[0].sum() + (squares[1] - squares[0])[:, None] + (squares[-1] - squares[0])
+        bound = np.minimum(bound, lead - (b[top] - b[bottom]) + np.sqrt(total.clip(0)))
+    return float(bound[~np.eye(len(a), dtype=bool)].max())
+
+
+def _stratum_change(counts: Counts, among: np.ndarray, alpha: float) -> Interval:
+    ours, theirs = counts.rates(ACCEPTED, among), counts.rates(OLD_ACCEPTED, among)
+    if len(ours.size) < 2 or not ours.size.all():
+        return UNDEFINED
+    moved = counts.contrast(
+        [(1, ACCEPTED & ~OLD_ACCEPTED, among), (-1, OLD_ACCEPTED & ~ACCEPTED, among)]
+    ).errors(ours.pair_level(alpha))
+    value = float(ours.gap() - theirs.gap())
+    low = -_most_widening(theirs, ours, moved[::-1], alpha)
+    return Interval(value, min(value, low), max(value, _most_widening(ours, theirs, moved, alpha)))
+
+
+def gap_change(counts: Counts, notion: str = "dp") -> Interval:
+    """The new acceptance gap less the old, by simultaneous bounds on the pairs of groups."""
+    strata = events.strata(notion)
+    changes = [astuple(_stratum_change(counts, among, ALPHA / len(strata))) for among in strata]
+    return Interval(*np.mean(changes, axis=0).tolist())
+
+
+def flip_gap_change(
+    sample: Sample[Any],
+    old: np.ndarray,
+    ours: np.ndarray,
+    baseline: np.ndarray,
+    notion: str = "dp",
+    attribute: int = 0,
+) -> Interval:
+    """Our flip gap less the baseline's, when each replaces the same old model."""
+    counted = (sample.y != 0) & (old == (sample.y > 0))
+    return gap_change(
+        Census.of(sample, baseline != old, attribute, counted).count(ours != old), notion
+    )
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """A figure over seeds. Their test rows overlap, so they give a range and no interval.
+
+    A claim holds when the intervals of more than half the seeds make it. However the seeds depend
+    on each other, that errs at most twice as often as one end of one interval: 5%.
+    """
+
+    mean: float
+    least: float
+    most: float
+    seeds: int  # in which the figure is defined
+    undefined: int
+    below: int  # seeds whose whole interval lies below the reference
+    above: int
+
+    @property
+    def clearly_below(self) -> bool:
+        return 2 * self.below > self.seeds + self.undefined
+
+    @property
+    def clearly_above(self) -> bool:
+        return 2 * self.above > self.seeds + self.undefined
+
+
+def over_seeds(intervals: Iterable[Interval], reference: float = 0.0) -> Pooled:
+    every = np.array([astuple(each) for each in intervals], dtype=float).reshape(-1, 3)
+    value, low, high = every[~np.isnan(every[:, 0])].T
+    mean, least, most = (value.mean(), value.min(), value.max()) if len(value) else [np.nan] * 3
+    sides = int((high < reference).sum()), int((low > reference).sum())
+    return Pooled(
+        float(mean), float(least), float(most), len(value), len(every) - len(value), *sides
+    )

@@ -1,0 +1,195 @@
+"""Weighted sums of rows by group and outcome, and every figure that follows from them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from steadfair.metrics import events
+from steadfair.metrics.events import ACCEPTED, ACCURACY, EVERY, LABELLED, OLD_RIGHT, WRONG, Metric
+from steadfair.metrics.intervals import ALPHA, Contrast, Interval, Rates, rates
+
+Term = tuple[float | np.ndarray, np.ndarray, np.ndarray]  # a multiple, an event, and among what
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Two models' decisions on the rows that have a group. `Census` makes them.
+
+    `sums` may have leading axes, for many candidates for the new model. A figure that is an array
+    then has them too; an `Interval` is for one candidate, `counts[i]`.
+    """
+
+    names: tuple[str, ...]
+    sums: np.ndarray  # (..., groups, 12): the weight of each kind of row in metrics.events
+    unit: np.ndarray  # (groups, 12): Σw²/Σw of the rows with that truth and old decision
+    alike: np.ndarray  # (groups,): the factor on variances if each person's rows were all alike
+    # Σ over persons of xxᵀ, where x is the person's `sums`: (groups + 1, 12, 12), the last for all
+    # groups together. None for unweighted, independent rows, and for many candidates, whose sizes
+    # then follow from `unit` and `alike`.
+    products: np.ndarray | None = None
+
+    def __getitem__(self, candidates: int | slice | np.ndarray | list[int]) -> "Counts":
+        return replace(self, sums=self.sums[candidates])
+
+    @staticmethod
+    def stack(several: Sequence["Counts"]) -> "Counts":
+        """Candidates counted on the same rows, along one leading axis."""
+        sums = [each.sums.reshape(-1, *each.unit.shape) for each in several]
+        return replace(several[0], sums=np.concatenate(sums), products=None)
+
+    def _moved(self, to: np.ndarray) -> "Counts":
+        move = np.eye(12)[to]
+        products = None if self.products is None else move.T @ self.products @ move
+        return replace(self, sums=self.sums @ move, products=products)
+
+    @cached_property
+    def old(self) -> "Counts":
+        """The counts of a new model that copies the old, and so the old model's own figures."""
+        first = (0,) * (self.sums.ndim - 2)
+        return replace(self, sums=self.sums[first])._moved(events.AS_OLD)
+
+    def mirrored(self) -> "Counts":
+        """The counts if the other label were the favourable one."""
+        return replace(self._moved(events.MIRRORED), unit=self.unit[:, events.MIRRORED])
+
+    def _joined(self, members: np.ndarray, products: np.ndarray | None) -> "Counts":
+        """Each row of `members` flags the groups that make up a new one."""
+        whole = self.old.sums.reshape(-1, 6, 2).sum(axis=-1).repeat(2, axis=-1)
+        squares = whole * self.unit
+        unit = np.nan_to_num(rates(members @ squares, members @ whole), nan=1.0)
+        alike = rates(members @ (squares.sum(axis=1) * self.alike), members @ squares.sum(axis=1))
+        names = self.names if len(members) == len(self.names) else ("all",)
+        return Counts(names, members @ self.sums, unit, np.nan_to_num(alike, nan=1.0), products)
+
+    @cached_property
+    def overall(self) -> "Counts":
+        """All groups as one."""
+        products = None if self.products is None else self.products[[-1, -1]]
+        return self._joined(np.ones((1, len(self.names))), products)
+
+    @cached_property
+    def others(self) -> "Counts":
+        """In each group's place, the rows of all the other groups."""
+        products = self.products
+        if products is not None:
+            products = np.concatenate([products[-1] - products[:-1], products[-1:]])
+        return self._joined(1 - np.eye(len(self.names)), products)
+
+    def grown(self, factor: float) -> "Counts":
+        """The counts of `factor` times as many persons, with the same rates."""
+        products = None if self.products is None else self.products * factor
+        return replace(self, sums=self.sums * factor, products=products)
+
+    def weight(self, event: np.ndarray = EVERY) -> np.ndarray:
+        """Each group's weight of such rows: their number, if there are no weights."""
+        return self.sums @ event.astype(float)
+
+    def share(self, event: np.ndarray, among: np.ndarray = EVERY) -> np.ndarray:
+        """Over all groups together, for each candidate."""
+        whole = self.sums.sum(axis=-2)
+        return rates(whole @ (event & among), whole @ among)
+
+    def _covariance(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """Of two sums over rows, given as each kind of row's centred share in them."""
+        if self.products is None:
+            return (self.sums * self.unit * first * second).sum(axis=-1) * self.alike
+        return np.einsum("...gi,gij,...gj->...g", first, self.products[:-1], second)
+
+    def rates(self, event: np.ndarray, among: np.ndarray = EVERY) -> Rates:
+        """Each group's rate of `event` among the rows `among`, with its effective size.
+
+        That is p(1 − p) over the variance with persons as clusters (Korn and Graubard), or Kish's
+        (Σw)²/Σw² over persons when there are no events. It never exceeds Kish's over rows: heavy
+        rows that happen to have no event would otherwise shrink the interval.
+        """
+        total = self.weight(among)
+        p = rates(self.weight(event & among), total).clip(0, 1)
+        size = rates(total**2, (self.sums * self.unit) @ among.astype(float))
+        if self.products is None:
+            return Rates(p, np.nan_to_num(size / self.alike))
+        centred, flat = among * (event - p[..., None]), np.tile(among * 1.0, (len(p), 1))
+        persons = rates(total**2, self._covariance(flat, flat))
+        measured = rates(p * (1 - p) * total**2, self._covariance(centred, centred))
+        measured = np.where((p > 0) & (p < 1) & (persons > 1.5), measured, persons)
+        return Rates(p, np.nan_to_num(np.fmin(size, measured)))
+
+    def contrast(self, terms: Sequence[Term]) -> Contrast:
+        """One candidate's Σ multiple × rate in each group."""
+        each = [self.rates(event, among) for _, event, among in terms]
+        value = np.array([rate.value for rate in each])
+        centred = np.array(
+            [among * (e - p[:, None]) for (_, e, among), p in zip(terms, value, strict=True)]
+        )
+        covariance = np.nan_to_num(self._covariance(centred[:, None], centred[None]))
+        scale = np.sqrt(np.einsum("iig->ig", covariance).clip(0))
+        correlation = np.nan_to_num(rates(covariance, scale[:, None] * scale)).clip(-1, 1)
+        correlation[np.arange(len(terms)), np.arange(len(terms))] = 1
+        multiples = np.array(np.broadcast_arrays(*(term[0] for term in terms)), dtype=float)
+        return Contrast(multiples, Rates(value, np.array([r.size for r in each])), correlation)
+
+    def flips(self, notion: str = "dp") -> Rates:
+        """Negative flips over the rows that the old model got right. `.gap()` is the flip gap."""
+        return self.rates(WRONG, OLD_RIGHT & events.strata(notion)[0])
+
+    def acceptance(self, notion: str = "dp") -> list[Rates]:
+        """The share accepted in each of the notion's strata: `eodds` has two, favourable first."""
+        return [self.rates(ACCEPTED, among) for among in events.strata(notion)]
+
+    def acceptance_gap(self, notion: str = "dp") -> np.ndarray:
+        """The mean of the strata's gaps, each over the groups that have a rate there."""
+        return np.mean([each.gap() for each in self.acceptance(notion)], axis=0)
+
+    def acceptance_gap_interval(self, notion: str = "dp", alpha: float = ALPHA) -> Interval:
+        """Undefined if a group has no rows in a stratum."""
+        strata = self.acceptance(notion)
+        gaps = [each.gap_interval(alpha) for each in strata]
+        # One stratum's lower bound above 0 lifts the mean, so the strata share the level.
+        low = np.mean([each.gap_interval(alpha / len(strata)).low for each in strata])
+        value, high = np.mean([(gap.value, gap.high) for gap in gaps], axis=0)
+        return Interval(float(value), float(low), float(high))
+
+    def score(self, metric: Metric = ACCURACY) -> np.ndarray:
+        """Each candidate's score. Balanced accuracy is NaN unless both labels occur."""
+        losses = [
+            price * self.share(WRONG & label, among) for price, label, among in metric.losses()
+        ]
+        return 1 - np.sum(losses, axis=0)
+
+    def scores(self, metric: Metric = ACCURACY) -> Contrast:
+        """One candidate's score in each group."""
+        terms: list[Term] = [(-p, WRONG & label, among) for p, label, among in metric.losses()]
+        return replace(self.contrast(terms), offset=1.0)
+
+    def score_interval(self, metric: Metric = ACCURACY) -> Interval:
+        if metric == ACCURACY:
+            return self.overall.rates(events.RIGHT, LABELLED).intervals()[0]
+        return self.overall.scores(metric).intervals()[0]
+
+    def gain(self, metric: Metric = ACCURACY) -> np.ndarray:
+        """Each candidate's score less the old model's."""
+        return self.score(metric) - self.old.score(metric)
+
+    def gain_error(self, metric: Metric = ACCURACY) -> np.ndarray:
+        """The standard error of each candidate's gain, from the rows that it changes."""
+        whole, change = self.overall, events.MENDED * 1.0 - events.BROKEN
+        shares = np.nansum(
+            [
+                rates(price * label * change, whole.weight(among)[..., None])
+                for price, label, among in metric.losses()
+            ],
+            axis=0,
+        )
+        return np.sqrt(whole._covariance(shares, shares).clip(0))[..., 0]
+
+    def constant(self) -> np.ndarray:
+        """Whether the rarer decision is made under a tenth as often as the rarer label occurs."""
+        decision = np.minimum(self.share(ACCEPTED), self.share(~ACCEPTED))
+        favourable = self.share(events.FAVOURABLE, LABELLED)
+        return (decision == 0) | (decision < 0.1 * np.minimum(favourable, 1 - favourable))
+
+    def constant_accuracy(self) -> float:
+        """What giving everyone the commoner label scores."""
+        favourable = float(self.old.share(events.FAVOURABLE, LABELLED))
+        return max(favourable, 1 - favourable)
