@@ -16,7 +16,8 @@ class LeastSquares(FairClassifier):
         self.favourable = favourable
 
     def fit(self, X, y, sensitive_features=None):
-        X, signs, self.groups_ = self._training_data(X, y, sensitive_features)
+        sample = self._training_data(X, y, sensitive_features)
+        X, signs, self.groups_ = sample.X, sample.y, sample.groups
         self.coef_ = np.linalg.lstsq(np.c_[X, np.ones(len(X))], signs)[0]
         return self
 

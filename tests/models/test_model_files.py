@@ -5,7 +5,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import skops.io
-from sklearn.preprocessing import FunctionTransformer
 
 from steadfair import InputError, load_model
 from steadfair.models.file import model_bytes
@@ -55,7 +54,7 @@ def test_a_later_format_is_named(tmp_path):
 
 
 def test_another_library_version_is_named(tmp_path):
-    model = tree("trees")
+    model = tree("outside")
     model["rule"]["estimator"]["libraries"]["scikit-learn"] = "1.6.1"
     with pytest.raises(InputError, match="pip install scikit-learn==1.6.1"):
         opened(tmp_path, model_bytes(model)).predict(table())
@@ -67,10 +66,3 @@ def test_damaged_and_pickled_files(tmp_path):
     for content in (b"", whole[: len(whole) // 2], pickle.dumps({}), lacking):
         with pytest.raises(InputError, match="is damaged"):
             opened(tmp_path, content)
-
-
-def test_a_file_is_not_trusted_with_the_types_that_it_asks_for(tmp_path):
-    content = model_bytes(tree("linear") | {"about": {"extra": FunctionTransformer(print)}})
-    with pytest.raises(InputError, match="not trusted: builtins.print"):
-        opened(tmp_path, content)
-    assert opened(tmp_path, content, trust=["builtins.print"]).labels.favourable == "yes"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,27 +13,16 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def _known(rule: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    """Each column and key of a category that some part of the model met in training."""
-    for part in rule.get("encoder", ()):
-        yield from ((part["name"], key) for key in part.get("keys", ()))
-    for name, keys in rule.get("spellings", {}).items():
-        yield from ((name, key) for key in keys)
-    for side in {"old", "new"} & rule.keys():
-        yield from _known(rule[side])
-
-
-def _notes(rule: dict[str, Any], frame: "pd.DataFrame") -> Iterator[str]:
+def _notes(known: dict[str, set[str]], frame: "pd.DataFrame") -> Iterator[str]:
     """The model predicts for any row, so a table that has drifted would pass in silence."""
     from steadfair.data.text import canonical
 
-    known, empty = set(_known(rule)), frame.isna()
-    categorical = {name for name, _ in known}
+    empty = frame.isna()
     for name, column in frame.items():
-        values = column.cat.categories if name in categorical else ()
+        values = column.cat.categories if name in known else ()
         if empty[name].all():
             yield f"Column {name!r} is empty in every row."
-        elif new := [value for value in values if (name, canonical(value)) not in known]:
+        elif new := [value for value in values if canonical(value) not in known[str(name)]]:
             yield (
                 f"Column {name!r} holds values not seen in training: {listing(new, 4)} "
                 f"(rows: {column.isin(new).sum():,})."
@@ -92,6 +81,6 @@ def predict(
             f"{model} is damaged, or its estimator cannot read {table}: {error!r}"
         ) from error
     write_csv(result, output, options.csv_separator(output, cells.separator))
-    for note in _notes(loaded.rule, frame):
+    for note in _notes(loaded.model.categories(), frame):
         typer.echo(f"Note: {note}", err=True)
     typer.echo(f"Wrote {output}, with the column {column!r} (rows: {len(result):,}).")

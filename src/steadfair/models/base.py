@@ -2,18 +2,28 @@
 
 import re
 import warnings
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from steadfair.core.errors import InputError, listing
+from steadfair.data.dataset import Categories, Column, Labels, Table
+from steadfair.data.encoder import Encoder
 from steadfair.data.groups import Groups, encode_groups
 from steadfair.data.rows import check_same_rows, row_name
+from steadfair.data.sample import Sample
 from steadfair.data.text import canonical, categorise, find
+from steadfair.models.file import save_model
+from steadfair.models.kinds import Encoded
+from steadfair.models.protocol import Model
+from steadfair.models.saved import SavedModel
+from steadfair.models.wrapping import wrap_estimator
 
 _WANTED = re.compile(r"yes|y|true|good|repaid|hired|approved?|(accept|grant|pass)(ed)?")
 
@@ -29,18 +39,43 @@ def default_favourable(classes: list[Any]) -> int:
     return 0 if first and not second else 1
 
 
+def _weights(given: Any, signs: np.ndarray) -> np.ndarray:
+    weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != signs.shape or weights.min() < 0:
+        raise InputError("sample_weight must hold one number for each row, from 0 up.")
+    if len(np.unique(signs[weights > 0])) < 2:
+        raise InputError("sample_weight is zero for all rows of a class. Training needs both.")
+    return weights
+
+
+def _column_types(X: Any) -> list[Column]:
+    """Columns of X's types, with none of its rows."""
+
+    def empty(dtype: Any) -> Column:
+        if dtype.kind in "fiu":
+            return np.zeros(0)
+        names = ["true"] if dtype.kind == "b" else list(map(str, getattr(dtype, "categories", "?")))
+        return Categories(np.zeros(0, int), [str(canonical(name)) for name in names], names)
+
+    if getattr(X, "dtype", None) == np.dtype(object):
+        X = pd.DataFrame(X).infer_objects()
+    return [empty(dtype) for dtype in X.dtypes] if isinstance(X, pd.DataFrame) else []
+
+
 class FairClassifier(ClassifierMixin, BaseEstimator):
     """Base of the binary classifiers that take `sensitive_features` in `fit`.
 
     A subclass stores `favourable` in its constructor (see `default_favourable`), and works
     with y = +1 for that class and −1 for the other. One that hands X to a wrapped estimator,
     which may take text or missing values, sets `_numeric_inputs = False` to receive X as it came.
+    For `save`, it keeps a `scorer_` or overrides `_model`.
     """
 
     # scikit-learn reads this to route groups through Pipeline and GridSearchCV unasked.
     __metadata_request__fit = {"sensitive_features": True}
     _numeric_inputs = True
     favourable: Any
+    _inputs_met: Any  # each input's median, or its type where X is passed on
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -48,36 +83,84 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def _training_data(
-        self, X: Any, y: Any, sensitive_features: Any
-    ) -> tuple[Any, np.ndarray, Groups]:
-        """X as floats, y as ±1.0, and the groups. Sets `classes_` and `favourable_`."""
+        self, X: Any, y: Any, sensitive_features: Any, sample_weight: Any = None
+    ) -> Sample[Any]:
+        """The checked rows, with y as ±1.0. Sets `classes_` and `favourable_`."""
         if y is None:
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        check_same_rows({"X": X, "y": y, "sensitive_features": sensitive_features})
+        given = {"sensitive_features": sensitive_features, "sample_weight": sample_weight}
+        check_same_rows({"X": X, "y": y} | given)
         X = validate_data(self, X, dtype=np.float64, skip_check_array=not self._numeric_inputs)
         self._learn_classes(y)
         signs = self._signs(y)
+        weights = None if sample_weight is None else _weights(sample_weight, signs)
+        self._inputs_met = np.median(X, axis=0) if self._numeric_inputs else _column_types(X)
+        return Sample(X, signs, self._attributes(sensitive_features, signs), weights)
+
+    def _attributes(self, sensitive_features: Any, signs: np.ndarray) -> tuple[Groups, ...]:
         if sensitive_features is None:
             warnings.warn(
-                "fit was given no sensitive_features, so nothing is being made fair.", stacklevel=3
+                "fit was given no sensitive_features, so nothing is being made fair.", stacklevel=4
             )
-            return X, signs, Groups(np.zeros(len(signs), dtype=np.int32), ("all",))
+            return (Groups(np.zeros(len(signs), dtype=np.int32), ("all",)),)
         groups = encode_groups(sensitive_features)
         check_same_rows({"y": signs, "sensitive_features": groups.codes})
         if len(groups.names) < 2:
             warnings.warn(
                 "sensitive_features holds fewer than two groups, so nothing is being made fair.",
-                stacklevel=3,
+                stacklevel=4,
             )
         elif self._takes_sides() and self._guessed():
             warnings.warn(
                 f"{str(self.favourable_)!r} is taken as the outcome that a person wants. "
                 "The gap depends on that, so name it with favourable=.",
-                stacklevel=3,
+                stacklevel=4,
             )
-        return X, signs, groups
+        return (groups,)
+
+    def save(self, path: str | Path) -> None:
+        """Write a model file, for `load_model`, `steadfair predict` and `steadfair export`.
+
+        Its columns are those of `fit`, or x0, x1, … for an array.
+        """
+        check_is_fitted(self)
+        outcomes = self._labels(np.array([False, True])).tolist()
+        about = {"estimator": type(self).__name__}
+        saved = SavedModel(self._model(), self._own_labels(), about, outcomes=outcomes)
+        save_model(saved, Path(path))
+
+    def _model(self) -> Model:
+        """The fitted classifier on raw columns. By default, `scorer_` on X as `fit` took it."""
+        return Encoded(self._plain_encoder(), self.scorer_)
+
+    def _input_names(self) -> list[str]:
+        named = getattr(self, "feature_names_in_", None)
+        return [f"x{at}" for at in range(self.n_features_in_)] if named is None else list(named)
+
+    def _own_labels(self) -> Labels:
+        bad, good = self._labels(np.array([False, True])).tolist()
+        return Labels(str(good), str(bad), [str(canonical(good))], [str(canonical(bad))])
+
+    def _plain_encoder(self) -> Encoder:
+        """Numeric inputs as they come, and the training median for an empty cell."""
+        medians = zip(self._input_names(), self._inputs_met.tolist(), strict=True)
+        return Encoder(
+            [
+                {"name": name, "kind": "number", "fill": median, "mean": 0.0, "scale": 1.0}
+                for name, median in medians
+            ]
+        )
+
+    def _wrapped(self, estimator: Any) -> Model:
+        """A fitted estimator that takes X as `fit` did. If its classes are not the user's, its
+        second is the favourable one."""
+        names, classes = self._input_names(), estimator.classes_.tolist()
+        place = int(self._favours_second()) if classes == self.classes_.tolist() else 1
+        met = self._inputs_met if isinstance(self._inputs_met, list) else []
+        columns = dict.fromkeys(names, np.zeros(0)) | dict(zip(names, met, strict=False))
+        return wrap_estimator(estimator, names, Table(columns, np.zeros(0, int)), place)
 
     def _guessed(self) -> bool:
         """Whether the favourable class is a word that neither the user nor its meaning chose."""

@@ -1,101 +1,138 @@
-"""Model files: a tree of plain values and arrays, written by skops. Loading runs no code."""
+"""Model files: plain values and arrays in a skops container. Loading runs no code.
+
+Each part is a dict of its class's fields, with its `kind`. So those fields' names are the format:
+never rename one, and give a new one a default that keeps the earlier meaning.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import fields
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
-from zipfile import ZIP_DEFLATED
 
 import numpy as np
-import pandas as pd
 
-from steadfair.core.errors import InputError, suggestion
-from steadfair.core.store import Tree
+from steadfair.core.errors import InputError
+from steadfair.core.files import whole_file
+from steadfair.core.scorers import Kernel, Linear, Network
 from steadfair.data.dataset import Labels
-from steadfair.data.frames import as_categories, as_table
-from steadfair.data.rows import check_same_rows
-from steadfair.models.foreign import load_skops
-from steadfair.models.rules import FORMAT, FORMAT_VERSION, apply_rule, needs
+from steadfair.data.encoder import Encoder
+from steadfair.metrics.cutoff import Accept
+from steadfair.models.archive import Unbuilt, damaged, read_plain, write_plain
+from steadfair.models.foreign import Packed
+from steadfair.models.format1 import from_format_1
+from steadfair.models.kinds import Columns, Encoded, Repaired, Trained
+from steadfair.models.outside import Outside
+from steadfair.models.protocol import Model
+from steadfair.models.repairs import Blend, Hold
+from steadfair.models.saved import SavedModel
+from steadfair.trees.ensemble import Ensemble
 
-_BLOCK_ROWS = 200_000
-
-
-def model_bytes(tree: Tree) -> bytes:
-    import skops.io
-
-    return skops.io.dumps(tree, compression=ZIP_DEFLATED, compresslevel=1)
-
-
-@dataclass(frozen=True)
-class Model:
-    """A saved model with its preprocessing. `about` says how it was made."""
-
-    rule: Tree
-    labels: Labels
-    about: Tree
-    trust: Sequence[str] = ()
-
-    @property
-    def old_column(self) -> str | None:
-        """The column of old predictions that the model needs, if it needs one."""
-        old = self.rule.get("old", {})
-        return old.get("predictions") if old.get("kind") == "columns" else None
-
-    def _columns(self, kind: str) -> list[str]:
-        found = needs(self.rule).items()
-        return [name for name, each in found if each == kind and name != self.old_column]
-
-    @property
-    def text_columns(self) -> list[str]:
-        return self._columns("text")
-
-    @property
-    def number_columns(self) -> list[str]:
-        return self._columns("number")
-
-    def predict(self, frame: pd.DataFrame, old: Any = None) -> np.ndarray:
-        """The user's own labels, as text. `old` stands in for the column of old predictions."""
-        if old is not None and self.old_column is None:
-            raise InputError("This model takes no column of old predictions; leave `old` out.")
-        kinds = needs(self.rule)
-        if old is not None:
-            check_same_rows({"the table": frame, "old": old})
-            del kinds[str(self.old_column)]
-        for name in kinds:
-            if name not in frame.columns:
-                raise InputError(
-                    f"The model needs a column {name!r}. {suggestion(name, frame.columns)}"
-                )
-        table = as_table(frame, kinds)
-        if old is not None:
-            table.columns[str(self.old_column)] = as_categories(old)
-        accepted = np.zeros(len(table), dtype=bool)
-        for start in range(0, len(table), _BLOCK_ROWS):
-            rows = np.arange(start, min(start + _BLOCK_ROWS, len(table)))
-            accepted[rows] = apply_rule(self.rule, table.take(rows), self.labels, self.trust)[0]
-        return np.where(accepted, self.labels.favourable, self.labels.unfavourable)
+FORMAT = "steadfair model"
+FORMAT_VERSION = 2
+_CLASSES: dict[str, Any] = {
+    "encoded": Encoded,
+    "trained": Trained,
+    "outside": Outside,
+    "columns": Columns,
+    "repaired": Repaired,
+    "linear": Linear,
+    "kernel": Kernel,
+    "network": Network,
+    "trees": Ensemble,
+    "hold": Hold,
+    "blend": Blend,
+    "estimator": Packed,
+    "encoder": Encoder,
+    "labels": Labels,
+    "cutoff": Accept,
+}
+_KINDS = {cls: kind for kind, cls in _CLASSES.items()}
+# Fields that hold a part. The others hold plain values, which may be a user's and are left alone.
+_PARTS = {"model", "old", "new", "scorer", "repair", "estimator", "encoder", "labels", "cutoff"}
 
 
-def is_model_tree(loaded: Any) -> bool:
-    return isinstance(loaded, dict) and loaded.get("format") == FORMAT
+def _plain_fields(part: Any) -> dict[str, Any]:
+    if isinstance(part, Accept):
+        return part.model_dump(exclude_none=True)
+    given = {each.name: getattr(part, each.name) for each in fields(part) if each.name != "trust"}
+    inner = {name: each for name, each in given.items() if name in _PARTS and each is not None}
+    return given | {
+        n: {"kind": _KINDS[type(each)]} | _plain_fields(each) for n, each in inner.items()
+    }
 
 
-def model_from_tree(tree: Tree, path: Path, trust: Sequence[str]) -> Model:
-    if tree.get("format_version") != FORMAT_VERSION:
+def _built(cls: Any, plain: dict[str, Any], trust: Sequence[str]) -> Any:
+    given = {
+        name: _built(_CLASSES[each["kind"]], each, trust) if name in _PARTS and each else each
+        for name, each in plain.items()
+        if name != "kind"
+    }
+    return cls(**given | ({"trust": tuple(trust)} if cls is Packed else {}))
+
+
+def model_bytes(saved: SavedModel) -> bytes:
+    if isinstance(saved, dict):
+        return write_plain(saved)
+    head = {"format": FORMAT, "format_version": FORMAT_VERSION, "steadfair": version("steadfair")}
+    return write_plain(head | _plain_fields(saved))
+
+
+def save_model(saved: SavedModel, path: Path) -> None:
+    """A file that holds training rows is readable by its owner alone."""
+    with whole_file(path, private=saved.holds_rows) as file:
+        file.write(model_bytes(saved))
+    if saved.holds_rows:  # it may have replaced a file that others could read
+        path.chmod(0o600)
+
+
+def is_model_file(plain: Any) -> bool:
+    return isinstance(plain, dict) and plain.get("format") == FORMAT
+
+
+def _check(model: Model) -> None:
+    """Open each estimator, and try our own arrays on a row, so that damage shows at once."""
+    if isinstance(model, Trained | Outside):
+        _ = model.estimator.unpacked
+    elif isinstance(model, Repaired):
+        _check(model.old)
+        _check(model.new)
+    elif isinstance(model, Encoded):
+        width = len(model.encoder.sources)
+        if isinstance(model.scorer, Ensemble):
+            fits = model.scorer.width == width
+        else:
+            fits = np.isfinite(model.scorer.score(np.zeros((1, width)))).all()
+        if not fits:
+            raise ValueError("its arrays do not fit its inputs")
+
+
+def model_from_plain(plain: dict[str, Any], path: Path, trust: Sequence[str]) -> SavedModel:
+    found = plain.get("format_version")
+    if found not in range(1, FORMAT_VERSION + 1):
         raise InputError(
-            f"{path} has format version {tree.get('format_version')}, from steadfair "
-            f"{tree.get('steadfair')}. This steadfair reads version {FORMAT_VERSION}: upgrade it."
+            f"{path} has format version {found}, from steadfair {plain.get('steadfair')}. "
+            f"This steadfair reads versions up to {FORMAT_VERSION}: upgrade it."
         )
     try:
-        needs(tree["rule"])
-        return Model(tree["rule"], Labels(**tree["labels"]), tree["about"], tuple(trust))
-    except (KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{path} is damaged: part of the model is missing ({error}).") from error
+        if found == 1:
+            saved = from_format_1(plain, trust)
+        else:
+            head = ("format", "format_version", "steadfair")
+            saved = _built(SavedModel, {k: v for k, v in plain.items() if k not in head}, trust)
+        saved.model.needs()
+        _check(saved.model)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except (LookupError, TypeError, AttributeError, ValueError) as error:
+        raise damaged(path, f"part of the model is missing or wrong ({error})") from error
+    return saved
 
 
-def load_model(path: str | Path, trust: Sequence[str] = ()) -> Model:
+def load_model(path: str | Path, trust: Sequence[str] = ()) -> SavedModel:
     """Open a model file. `trust` names types to allow beyond the fixed list."""
-    loaded = load_skops(Path(path).read_bytes(), trust, str(path))
-    if not is_model_tree(loaded):
-        raise InputError(f"{path} holds a {type(loaded).__name__}, not a steadfair model.")
-    return model_from_tree(loaded, Path(path), trust)
+    plain = read_plain(Path(path).read_bytes(), path)
+    if not is_model_file(plain):
+        kind = plain.kind.rpartition(".")[2] if isinstance(plain, Unbuilt) else type(plain).__name__
+        raise InputError(f"{path} holds a {kind}, not a steadfair model.")
+    return model_from_plain(plain, Path(path), trust)

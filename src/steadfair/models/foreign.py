@@ -2,38 +2,38 @@
 
 import warnings
 from collections.abc import Sequence
-from importlib.metadata import PackageNotFoundError
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any, Self
 from zipfile import ZIP_DEFLATED
 
 import numpy as np
 
 from steadfair.core.errors import InputError
-from steadfair.core.fingerprint import library_stamp, version
-from steadfair.core.store import Tree
+from steadfair.models.archive import damaged, read_plain, unbuilt
+from steadfair.models.protocol import Outputs, expit, logit
+from steadfair.models.soundness import TREE_KINDS, check_trees
 
 # Beyond what skops trusts itself. None of these runs code that a file supplies.
 TRUSTED = (
+    *TREE_KINDS,
     "collections.OrderedDict",
     "functools.partial",  # of a function that must itself be trusted
-    "lightgbm.basic.Booster",
     "lightgbm.sklearn.LGBMClassifier",
     "numpy.dtype",
     "sklearn.calibration._CalibratedClassifier",
     "sklearn.calibration._SigmoidCalibration",
     "sklearn.compose._column_transformer._RemainderColsList",
     "sklearn.ensemble._hist_gradient_boosting.binning._BinMapper",
-    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
     "sklearn.metrics._dist_metrics.EuclideanDistance64",
-    "sklearn.neighbors._ball_tree.BallTree",
-    "sklearn.neighbors._kd_tree.KDTree",
     "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
     "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
-    "sklearn.tree._tree.Tree",
     "sklearn.utils.validation.check_array",
-    "xgboost.core.Booster",
     "xgboost.sklearn.XGBClassifier",
 )
+# Where scikit-learn's kernel, neighbour and Gaussian-process models keep training rows.
+_ROWS = {"support_vectors_", "_fit_X", "X_fit_", "X_train_", "X_", "component_indices_"}
 
 
 def _check_version(library: str, wanted: str) -> None:
@@ -48,66 +48,101 @@ def _check_version(library: str, wanted: str) -> None:
         )
 
 
-def load_skops(content: bytes, trust: Sequence[str], what: str) -> Any:
-    """Open skops data that uses only trusted types."""
+def load_estimator(content: bytes, trust: Sequence[str], what: object) -> Any:
+    """Open skops data that uses only trusted types, and whose trees are sound."""
     import skops.io
     from sklearn.exceptions import InconsistentVersionWarning
 
+    plain = read_plain(content, what)
+    for part, _ in unbuilt(plain):  # another version's estimator may open, and mispredict
+        if isinstance(part.state, dict) and "_sklearn_version" in part.state:
+            _check_version("scikit-learn", str(part.state["_sklearn_version"]))
+    check_trees(plain, what)
     trusted = [*TRUSTED, *trust]
     try:
-        asked = set(skops.io.get_untrusted_types(data=content)) - set(trusted)
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", InconsistentVersionWarning)
-            try:
-                loaded = None if asked else skops.io.loads(content, trusted=trusted)
-            finally:  # another version's estimator may fail to open, or open and mispredict
-                for each in caught:
-                    if isinstance(each.message, InconsistentVersionWarning):
-                        _check_version("scikit-learn", each.message.original_sklearn_version)
-    except InputError:
-        raise
+        if not (asked := set(skops.io.get_untrusted_types(data=content)) - set(trusted)):
+            with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):
+                return skops.io.loads(content, trusted=trusted)
     except ImportError as error:
         raise InputError(f"{what} needs the library {error.name!r}. Install it.") from error
-    except Exception as error:  # a damaged file can fail anywhere inside zipfile, json or skops
-        raise InputError(
-            f"{what} is damaged, or is not a skops file ({type(error).__name__}). "
-            "A pickle or joblib file must be converted with skops.io.dump first."
-        ) from error
-    if asked:
-        raise InputError(
-            f"{what} holds types that are not trusted: {', '.join(sorted(asked))}. If you trust "
-            "the file's source, allow each with --trust TYPE, or `trust` in a config."
+    except Exception as error:  # a damaged file can fail anywhere inside skops
+        raise damaged(what, f"its estimator cannot be built ({type(error).__name__})") from error
+    raise InputError(
+        f"{what} holds types that are not trusted: {', '.join(sorted(asked))}. If you trust "
+        "the file's source, allow each with --trust TYPE, or `trust` in a config."
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Packed:
+    """A fitted estimator as skops data. `trust` comes from the user, and never from a file."""
+
+    skops: bytes
+    libraries: dict[str, str]
+    trust: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, estimator: Any, trust: Sequence[str] = ()) -> Self:
+        import skops.io
+
+        from steadfair.core.fingerprint import library_stamp
+
+        parts = [estimator, *estimator.get_params(deep=True).values()]
+        modules = {type(part).__module__.split(".")[0] for part in parts if hasattr(part, "fit")}
+        stamps = [library_stamp(module) for module in sorted({"sklearn", *modules})]
+        packed = cls(
+            skops.io.dumps(estimator, compression=ZIP_DEFLATED, compresslevel=1),
+            {library: stamp for each in stamps for library, stamp in each.items()},
+            tuple(trust),
         )
-    return loaded
+        vars(packed)["unpacked"] = estimator
+        return packed
+
+    @cached_property
+    def unpacked(self) -> Any:
+        for library, wanted in self.libraries.items():
+            if not wanted.startswith("source"):  # the user's own module has no version
+                _check_version(library, wanted)
+        return load_estimator(self.skops, self.trust, "The model's estimator")
+
+    @cached_property
+    def holds_rows(self) -> bool:
+        parts = unbuilt(read_plain(self.skops, "The model's estimator"))
+        return any(isinstance(part.state, dict) and _ROWS & part.state.keys() for part, _ in parts)
 
 
-def pack_estimator(estimator: Any) -> Tree:
-    import skops.io
-
-    parts = [estimator, *estimator.get_params(deep=True).values()]
-    modules = {"sklearn"} | {type(p).__module__.split(".")[0] for p in parts if hasattr(p, "fit")}
-    return {
-        "skops": skops.io.dumps(estimator, compression=ZIP_DEFLATED, compresslevel=1),
-        "libraries": {k: v for module in sorted(modules) for k, v in library_stamp(module).items()},
-    }
-
-
-def unpack_estimator(packed: Tree, trust: Sequence[str]) -> Any:
-    for library, wanted in packed["libraries"].items():
-        if not wanted.startswith("source"):  # the user's own module has no version
-            _check_version(library, wanted)
-    return load_skops(packed["skops"], trust, "The model's estimator")
-
-
-def logit(probability: np.ndarray) -> np.ndarray:
-    p = np.clip(probability, 1e-6, 1 - 1e-6)
-    return np.log(p / (1 - p))
-
-
-def estimator_scores(estimator: Any, X: Any, favourable: int) -> np.ndarray:
+def estimator_scores(estimator: Any, X: Any, favourable: int = 1) -> np.ndarray:
     """Scores that rise with the class at place `favourable` in `classes_`."""
     if hasattr(estimator, "decision_function"):
         return np.ravel(estimator.decision_function(X)) * (1.0 if favourable else -1.0)
     if hasattr(estimator, "predict_proba"):
-        return logit(estimator.predict_proba(X)[:, favourable])
-    return np.where(estimator.predict(X) == estimator.classes_[favourable], 1.0, -1.0)
+        return logit(estimator_probability(estimator, X, favourable))
+    return np.where(estimator_accepts(estimator, X, favourable), 1.0, -1.0)
+
+
+def estimator_probability(estimator: Any, X: Any, favourable: int = 1) -> np.ndarray:
+    if hasattr(estimator, "predict_proba"):
+        return np.asarray(estimator.predict_proba(X)[:, favourable], dtype=float)
+    return expit(estimator_scores(estimator, X, favourable))
+
+
+def estimator_accepts(estimator: Any, X: Any, favourable: int = 1) -> np.ndarray:
+    return np.asarray(estimator.predict(X)) == estimator.classes_[favourable]
+
+
+def estimator_outputs(estimator: Any, X: Any, favourable: int = 1) -> Outputs:
+    return Outputs(
+        estimator_accepts(estimator, X, favourable), estimator_scores(estimator, X, favourable)
+    )
+
+
+def pack_estimator(estimator: Any) -> dict[str, Any]:
+    packed = Packed.of(estimator)
+    return {"skops": packed.skops, "libraries": packed.libraries}
+
+
+def unpack_estimator(packed: dict[str, Any], trust: Sequence[str]) -> Any:
+    return Packed(**packed, trust=trust).unpacked
+
+
+load_skops = load_estimator

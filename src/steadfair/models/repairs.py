@@ -1,25 +1,13 @@
 """Rules that choose between an old and a new model's decisions."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit, softmax
 
+from steadfair.models.protocol import Outputs
+
 _JUST = 1e-9  # a score that is only just on one side of the cut
-
-
-class Outputs(NamedTuple):
-    """A model's decisions, and scores that rise with the favourable outcome."""
-
-    accepted: np.ndarray
-    score: np.ndarray
-
-    def take(self, rows: np.ndarray) -> "Outputs":
-        return Outputs(self.accepted[rows], self.score[rows])
-
-    def where(self, mask: np.ndarray, other: "Outputs") -> "Outputs":
-        return Outputs(*(np.where(mask, *pair) for pair in zip(self, other, strict=True)))
 
 
 def log_odds(score: np.ndarray, calibration: list[float]) -> np.ndarray:

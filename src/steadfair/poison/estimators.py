@@ -98,7 +98,8 @@ class _SweptClassifier(FairClassifier):
         return sweep
 
     def fit(self, X: Any, y: Any, sensitive_features: Any = None) -> Self:
-        self._train(self._method, self._problem(*self._training_data(X, y, sensitive_features)))
+        sample = self._training_data(X, y, sensitive_features)
+        self._train(self._method, self._problem(sample.X, sample.y, sample.groups))
         return self
 
     def _scores(self, X: Any) -> np.ndarray:
@@ -196,7 +197,8 @@ class _DefendedClassifier(_SweptClassifier):
         sensitive_clean: Any = None,
     ) -> Self:
         """The clean rows have labels that are known to be right, and are not among X's rows."""
-        X, signs, groups = self._training_data(X, y, sensitive_features)
+        sample = self._training_data(X, y, sensitive_features)
+        X, signs, groups = sample.X, sample.y, sample.groups
         problem = self._problem(X, signs, groups)
         if X_clean is None and y_clean is None and sensitive_clean is None:
             warnings.warn("fit was given no X_clean, so every label is believed.", stacklevel=2)

@@ -100,7 +100,8 @@ class RobustFairClassifier(FairClassifier):
         max_gap = None if self.max_gap is None else checked_number("max_gap", self.max_gap, 0, 1)
         check_choices(str(self.model), str(self.relaxation), rho > 0 and max_gap is not None)
         check_choice("notion", self.notion, STRATA)
-        X, signs, groups = self._training_data(X, y, sensitive_features)
+        sample = self._training_data(X, y, sensitive_features)
+        X, signs, groups = sample.X, sample.y, sample.groups
         self.movable_ = movable_columns(
             self.movable, X, list(getattr(self, "feature_names_in_", ()))
         )

@@ -220,7 +220,8 @@ class FairUpdateClassifier(MetaEstimatorMixin, FairClassifier):
         """`trained_on` marks the rows that the old model was trained on. They never validate."""
         self._check_settings()
         check_same_rows({"X": X, "y": y, "y_old": y_old, "trained_on": trained_on})
-        X, y, groups = self._training_data(X, y, sensitive_features)
+        sample = self._training_data(X, y, sensitive_features)
+        X, y, groups = sample.X, sample.y, sample.groups
         X, method, self.old_model_ = _indexable(X), self.method, self.old_model
         check_same_rows({"X": X, "y": y})
         fold = self._folds(y, groups.codes, trained_on)

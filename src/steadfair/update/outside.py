@@ -14,7 +14,8 @@ from steadfair.core.store import Tree
 from steadfair.data.dataset import Categories, Dataset, Labels, Table
 from steadfair.data.frames import as_categories, as_numbers
 from steadfair.data.text import canonical, find
-from steadfair.models.file import is_model_tree, model_from_tree
+from steadfair.models.archive import read_plain
+from steadfair.models.file import is_model_file
 from steadfair.models.foreign import load_skops, pack_estimator
 from steadfair.models.rules import needs
 
@@ -121,18 +122,19 @@ def _estimator_rule(estimator: Any, spec: Tree, data: Dataset, path: Path) -> Tr
 def open_outside(spec: Tree, data: Dataset) -> tuple[Tree, Table]:
     """The file's rule, and the table with each column in the form that the rule reads."""
     path = Path(spec["path"])
-    loaded = load_skops(path.read_bytes(), spec["trust"], str(path))
+    loaded = read_plain(path.read_bytes(), path)
     if file_digest(path) != spec["sha256"]:
         raise InputError(f"{path} changed after the run began. Start the run again.")
-    if is_model_tree(loaded):
-        model = model_from_tree(loaded, path, spec["trust"])
-        if set(model.labels.favourable_keys) != set(data.labels.favourable_keys):
+    if is_model_file(loaded):
+        labels = Labels(**loaded["labels"])
+        if set(labels.favourable_keys) != set(data.labels.favourable_keys):
             raise InputError(
-                f"The favourable outcome of {path} is {model.labels.favourable!r}, "
+                f"The favourable outcome of {path} is {labels.favourable!r}, "
                 f"but this data set's is {data.labels.favourable!r}."
             )
-        rule = model.rule
+        rule = loaded["rule"]
     else:
+        loaded = load_skops(path.read_bytes(), spec["trust"], str(path))
         rule = _estimator_rule(loaded, spec, data, path)
     columns = {}
     for name, kind in needs(rule).items():

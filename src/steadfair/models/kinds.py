@@ -1,0 +1,243 @@
+"""The models that steadfair makes: trained ones, columns of outputs, and repairs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from steadfair.core.errors import InputError
+from steadfair.core.scorers import Kernel, Linear, Network
+from steadfair.data.dataset import Labels, Table
+from steadfair.data.encoder import Encoder
+from steadfair.metrics.cutoff import Accept
+from steadfair.models.foreign import Packed, estimator_outputs, estimator_probability
+from steadfair.models.inputs import blocks, conformed
+from steadfair.models.protocol import Model, Outputs, decisions_only, expit, logit
+from steadfair.models.repairs import Blend, Hold
+from steadfair.trees.ensemble import Ensemble
+
+Scorer = Linear | Kernel | Network | Ensemble
+AnyModel = TypeVar("AnyModel", bound=Model)
+
+
+def scorer_outputs(scorer: Scorer, X: np.ndarray) -> Outputs:
+    score = scorer.score(X)
+    return Outputs(score > 0, score)
+
+
+def _joined(parts: list[Outputs]) -> Outputs:
+    return parts[0] if len(parts) == 1 else Outputs(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+class _Encoding(Model):
+    """A model that reads encoded inputs."""
+
+    encoder: Encoder
+
+    @cached_property
+    def _reads(self) -> tuple[dict[str, str], dict[str, set[str]], int]:
+        parts = self.encoder.parts
+        known = {part["name"]: set(part["keys"]) for part in parts if "keys" in part}
+        return self.encoder.needs(), known, len(self.encoder.sources)
+
+    def needs(self) -> dict[str, str]:
+        return self._reads[0]
+
+    def categories(self) -> dict[str, set[str]]:
+        return self._reads[1]
+
+    def _each_block(self, table: Table, apply: Callable[[Table, np.ndarray], Any]) -> list[Any]:
+        needs, known, width = self._reads
+        return [
+            apply(block, self.encoder.transform(conformed(block, needs, known)))
+            for block in blocks(table, width)
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded(_Encoding):
+    """One of our scorers on encoded inputs. It is all plain arrays."""
+
+    encoder: Encoder
+    scorer: Scorer
+    cutoff: Accept | None = None
+
+    @property
+    def holds_rows(self) -> bool:
+        return isinstance(self.scorer, Kernel)
+
+    def own_outputs(self, table: Table) -> Outputs:
+        return _joined(self._each_block(table, lambda _, X: scorer_outputs(self.scorer, X)))
+
+
+@dataclass(frozen=True, eq=False)
+class Trained(_Encoding):
+    """Another library's estimator on encoded inputs. Its second class is the favourable one."""
+
+    encoder: Encoder
+    estimator: Packed
+    cutoff: Accept | None = None
+
+    @property
+    def holds_rows(self) -> bool:
+        return self.estimator.holds_rows
+
+    def own_outputs(self, table: Table) -> Outputs:
+        fitted = self.estimator.unpacked
+        return _joined(self._each_block(table, lambda _, X: estimator_outputs(fitted, X)))
+
+    def probability(self, table: Table) -> np.ndarray:
+        fitted = self.estimator.unpacked
+        parts = self._each_block(table, lambda _, X: estimator_probability(fitted, X))
+        return np.concatenate(parts)
+
+
+@dataclass(frozen=True, eq=False)
+class Repaired(_Encoding):
+    """A choice between two models' decisions. `encoder` feeds the repair's group model.
+
+    Its score is the repair's own margin, so its probability is above a half where it accepts.
+    """
+
+    repair: Hold | Blend
+    old: Model
+    new: Model
+    encoder: Encoder
+    cutoff: Accept | None = None
+
+    def needs(self) -> dict[str, str]:
+        """Text where the parts disagree, since numbers can be read from it."""
+        needs: dict[str, str] = {}
+        for part in super().needs(), self.old.needs(), self.new.needs():
+            needs |= {name: kind for name, kind in part.items() if needs.get(name) != "text"}
+        return needs
+
+    def categories(self) -> dict[str, set[str]]:
+        known: dict[str, set[str]] = {}
+        for part in super().categories(), self.old.categories(), self.new.categories():
+            known |= {name: keys | known.get(name, set()) for name, keys in part.items()}
+        return known
+
+    @property
+    def holds_rows(self) -> bool:
+        return self.old.holds_rows or self.new.holds_rows
+
+    def own_outputs(self, table: Table) -> Outputs:
+        old, new, done = self.old.outputs(table), self.new.outputs(table), 0
+
+        def repaired(block: Table, X: np.ndarray) -> Outputs:
+            nonlocal done
+            rows: Any = slice(done, done := done + len(block))
+            return self.repair.outputs(old.take(rows), new.take(rows), X)
+
+        return _joined(self._each_block(table, repaired))
+
+
+@dataclass(frozen=True)
+class Columns(Model):
+    """Outputs that are already in the table. `labels` are the words of its `predictions`.
+
+    With no `cutoff`, `scores` are probabilities of the favourable outcome. With one, they may run
+    either way, and on any scale: `spread` then sets the unit, and is None for probabilities.
+    """
+
+    predictions: str | None
+    scores: str | None
+    labels: Labels
+    cutoff: Accept | None = None
+    spread: float | None = None
+
+    def needs(self) -> dict[str, str]:
+        named = {self.predictions: "text", self.scores: "number"}
+        return {name: kind for name, kind in named.items() if name is not None}
+
+    def only(self, role: str) -> Self:
+        """Asking for `predictions` or for `scores` alone, if it has that column."""
+        if getattr(self, role) is None:
+            return self
+        if role == "scores":
+            return replace(self, predictions=None)
+        return replace(self, scores=None, cutoff=None, spread=None)
+
+    def values(self, table: Table, any_scale: bool = False) -> np.ndarray:
+        """The column of scores, checked."""
+        name = str(self.scores)
+        values = conformed(table, {name: "number"}, {})[name]
+        any_scale = any_scale or self.spread is not None
+        valid = np.isfinite(values) if any_scale else (values >= 0) & (values <= 1)
+        if valid.all():
+            return values
+        row = int(np.argmin(valid))
+        if np.isnan(values[row]):
+            found, rule = "nothing", "Every row needs a score."
+        elif self.cutoff is None:
+            found = values[row]
+            rule = (
+                "Scores are probabilities of the favourable outcome, from 0 to 1, "
+                "unless `accept` gives their cut-off."
+            )
+        else:
+            found, rule = values[row], "The model was made for scores from 0 to 1."
+        raise InputError(f"Column {name!r} holds {found} in row {table.lines[row]}. {rule}")
+
+    def own_outputs(self, table: Table) -> Outputs:
+        if self.scores is None:
+            return decisions_only(self._predicted(table))
+        values = self.values(table)
+        if self.cutoff is None:
+            accepted, score = values > 0.5, logit(values)
+        else:
+            accepted, cut = self.cutoff.accepts(values), self.cutoff.number
+            score = (values - cut) / self.spread if self.spread else logit(values) - logit(cut)
+            score = score * self.cutoff.sign
+        return Outputs(accepted if self.predictions is None else self._predicted(table), score)
+
+    def outputs(self, table: Table) -> Outputs:
+        return self.own_outputs(table)
+
+    def probability(self, table: Table) -> np.ndarray:
+        if self.scores is None:
+            return self._predicted(table).astype(float)
+        if self.spread is not None:
+            return expit(self.outputs(table).score)
+        values = self.values(table)
+        return 1 - values if self.cutoff and self.cutoff.sign < 0 else values
+
+    def _predicted(self, table: Table) -> np.ndarray:
+        name = str(self.predictions)
+        return self.labels.accepted(conformed(table, {name: "text"}, {}), name)
+
+
+def with_cutoff(
+    model: AnyModel, accept: Accept | None, table: Table, weights: np.ndarray | None = None
+) -> AnyModel:
+    """The model at a cut-off. A share becomes the number that accepts that share of `table`."""
+    if accept is None:
+        return model
+    if isinstance(model, Columns):
+        if model.scores is None:
+            raise InputError(f"`accept` needs `scores`; {model.predictions!r} holds decisions.")
+        values = model.values(table, any_scale=True)
+        cutoff = accept.fixed(values, weights)
+        unit = values.min() >= 0 and values.max() <= 1 and 0 <= cutoff.number <= 1
+        return replace(model, cutoff=cutoff, spread=None if unit else _spread(values))
+    if accept.sign < 0 or not 0 <= accept.number <= 1:
+        raise InputError(
+            f"`accept` is {accept}, but it applies to the model's probability of the "
+            "favourable outcome. Give `at_least` or `highest`, from 0 to 1."
+        )
+    if accept.is_share:
+        # Between two rows, where another machine's rounding cannot move a block of tied scores.
+        values = model.probability(table)
+        cut = accept.fixed(values, weights).number
+        between = (cut + values[values < cut].max(initial=0.0)) / 2
+        accept = Accept(at_least=cut if between in values else between)
+    return replace(model, cutoff=accept)  # type: ignore[type-var]
+
+
+def _spread(values: np.ndarray) -> float:
+    """From the quartiles, so that a few stray scores do not flatten the rest."""
+    low, high = np.quantile(values, [0.25, 0.75])
+    return float((high - low) / 2 or values.std() or 1.0)

@@ -1,0 +1,97 @@
+"""What a user's fitted estimator learnt about its columns, found by looking inside it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Learnt:
+    """The categories that some step knows for one of its inputs."""
+
+    column: str | None  # None where the steps before it hide which
+    values: list[Any]
+    categorical: bool = False  # whether the step wants a pandas category column
+
+
+def _lightgbm(booster: Any, names: Sequence[str | None]) -> Iterator[Learnt]:
+    """It lists its category columns' values in order, and only most often says which they are."""
+    lists = booster.pandas_categorical or []
+    places = sorted(booster.params.get("categorical_column", ()))
+    for at, values in enumerate(lists):
+        yield Learnt(names[places[at]] if len(places) == len(lists) else None, list(values), True)
+
+
+def _xgboost(booster: Any, names: Sequence[str | None]) -> Iterator[Learnt]:
+    if "c" in (booster.feature_types or ()) and booster.feature_names:
+        stored = booster.get_categories(export_to_arrow=True).to_arrow()
+        for name, (_, values) in zip(names, stored, strict=False):
+            if values is not None:
+                yield Learnt(name, values.to_pylist(), True)
+
+
+def _names_after(step: Any, names: Sequence[str | None]) -> Sequence[str | None]:
+    """The table's column behind each of a step's outputs, where it has kept the name."""
+    given = getattr(step, "feature_names_in_", [str(name) for name in names])
+    sources = dict(zip(given, names, strict=False))
+    try:
+        made = step.get_feature_names_out(np.array(given, dtype=object))
+    except (AttributeError, ValueError):
+        return []
+    return [sources.get(name, sources.get(name.partition("__")[2])) for name in made]
+
+
+def _inputs_of(transformer: Any) -> dict[str, np.ndarray]:
+    """The places of the columns that each part of a ColumnTransformer reads."""
+    import pandas as pd
+
+    count = transformer.n_features_in_
+    places = pd.Series(np.arange(count), getattr(transformer, "feature_names_in_", None))
+
+    def chosen(columns: Any) -> np.ndarray:
+        ends = [columns.start, columns.stop] if isinstance(columns, slice) else np.ravel(columns)
+        by_name = any(isinstance(each, str) for each in ends)
+        return np.ravel((places.loc if by_name else places.iloc)[columns])
+
+    return {name: chosen(each) for name, part, each in transformer.transformers_ if part != "drop"}
+
+
+def learnt_categories(part: Any, names: Sequence[str | None]) -> Iterator[Learnt]:
+    """`names` are the table's columns behind the part's inputs."""
+    if isinstance(part, list | tuple):
+        for each in part:
+            yield from learnt_categories(each, names)
+        return
+    library = type(part).__module__.partition(".")[0]
+    if isinstance(part, type) or not hasattr(part, "get_params"):
+        return
+    state = vars(part)
+    count = getattr(part, "n_features_in_", len(names))
+    names = names if len(names) == count else [None] * count
+    if "steps" in state:
+        for _, step in part.steps:
+            yield from learnt_categories(step, names)
+            names = _names_after(step, names) if hasattr(step, "transform") else names
+    elif "transformers_" in state:
+        for name, places in _inputs_of(part).items():
+            inner = part.named_transformers_[name]
+            yield from learnt_categories(inner, [names[at] for at in places])
+    elif library == "lightgbm" and state.get("_Booster"):
+        yield from _lightgbm(part.booster_, names)
+    elif library == "xgboost" and "_Booster" in state:
+        yield from _xgboost(part.get_booster(), names)
+    else:
+        for column, values in zip(names, state.get("categories_", ()), strict=False):
+            yield Learnt(column, values.tolist())
+        yield from learnt_categories(list(state.values()), names)
+
+
+def unused_columns(estimator: Any, names: Sequence[str]) -> set[str]:
+    """The columns that a pipeline is given, and drops in its first step."""
+    while any(hasattr(estimator, inner) for inner in ("steps", "best_estimator_")):
+        estimator = getattr(estimator, "best_estimator_", None) or estimator.steps[0][1]
+    if not hasattr(estimator, "transformers_"):
+        return set()
+    return set(names) - {names[at] for places in _inputs_of(estimator).values() for at in places}

@@ -1,0 +1,141 @@
+"""A model with the user's labels: what a model file holds, and `load_model` returns."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from steadfair.core.errors import InputError
+from steadfair.data.dataset import Dataset, Labels, Table
+from steadfair.data.rows import check_same_rows
+from steadfair.metrics.cutoff import Accept
+from steadfair.models.inputs import read_rows
+from steadfair.models.kinds import Columns, Repaired
+from steadfair.models.protocol import Model
+
+_WHOLE = re.compile(r"[+-]?(0|[1-9][0-9]{0,17})(\.0+)?")
+
+
+def _typed(words: list[str]) -> list[Any]:
+    """Two labels as pandas reads them."""
+    if all(map(_WHOLE.fullmatch, words)):
+        return [int(word.partition(".")[0]) for word in words]
+    if {word.lower() for word in words} == {"true", "false"}:
+        return [word.lower() == "true" for word in words]
+    return words
+
+
+@dataclass(frozen=True, eq=False)
+class SavedModel:
+    """A model with its preprocessing. `about` says in plain values how it was made.
+
+    `predict` and `predict_proba` take a data frame of raw columns, or a dict for one row.
+    """
+
+    model: Model
+    labels: Labels
+    about: Mapping[str, object]
+    missing: Mapping[str, Sequence[str]] = field(default_factory=dict)  # more words for "empty"
+    outcomes: Sequence[Any] | None = (
+        None  # unfavourable and favourable, if not as pandas reads them
+    )
+
+    @classmethod
+    def of(cls, model: Model, data: Dataset, about: Mapping[str, object]) -> Self:
+        """A study's model, which reads new tables as the study read its own."""
+        needs = model.needs()
+        missing = {
+            name: list(words)
+            for name, words in getattr(data, "missing", {}).items()
+            if name in needs
+        }
+        return cls(model, data.labels, about, missing)
+
+    @property
+    def holds_rows(self) -> bool:
+        """Whether training rows can be read from it."""
+        return self.model.holds_rows
+
+    @property
+    def cutoff(self) -> Accept | None:
+        return self.model.cutoff
+
+    @cached_property
+    def old_column(self) -> str | None:
+        """The column of old predictions that the model needs, if it needs one."""
+        old = self.model.old if isinstance(self.model, Repaired) else None
+        return old.predictions if isinstance(old, Columns) else None
+
+    @cached_property
+    def _reads(self) -> tuple[dict[str, str], dict[str, set[str]]]:
+        return self.model.needs(), self.model.categories()
+
+    def _columns(self, kind: str) -> list[str]:
+        found = self._reads[0].items()
+        return [name for name, each in found if each == kind and name != self.old_column]
+
+    @property
+    def text_columns(self) -> list[str]:
+        return self._columns("text")
+
+    @property
+    def number_columns(self) -> list[str]:
+        return self._columns("number")
+
+    @cached_property
+    def _outcomes(self) -> np.ndarray:
+        return np.array(self.outcomes or _typed([self.labels.unfavourable, self.labels.favourable]))
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The two labels, sorted, as the columns of `predict_proba` are."""
+        return np.sort(self._outcomes)
+
+    def table(self, frame: Any, old: Any = None) -> Table:
+        """The rows as the model reads them. `old` stands in for the column of old predictions."""
+        needs, known = self._reads
+        one_row = isinstance(frame, Mapping) and not any(map(np.ndim, frame.values()))
+        if not one_row and not hasattr(frame, "iloc"):
+            frame = _as_frame(frame, self._positional())
+        elif not one_row and frame.ndim == 1:
+            frame, one_row = frame.to_dict(), True
+        if old is not None:
+            if self.old_column is None:
+                raise InputError("This model takes no column of old predictions; leave `old` out.")
+            check_same_rows({"the table": [0] if one_row else frame, "old": old})
+            given = {self.old_column: np.ravel(old)[0] if one_row else old}
+            frame = {**frame, **given} if one_row else frame.assign(**given)
+        return read_rows(frame, needs, known)
+
+    def _positional(self) -> list[str] | None:
+        """The inputs of a model that was fitted on an array."""
+        names = {name for name in self._reads[0] if name != self.old_column}
+        if not all(re.fullmatch(r"x\d+", name) for name in names):
+            return None
+        return [f"x{at}" for at in range(1 + max(int(name[1:]) for name in names))]
+
+    def predict(self, frame: Any, old: Any = None) -> np.ndarray:
+        """The user's own labels. `old` stands in for the column of old predictions."""
+        return self._outcomes[self.model.outputs(self.table(frame, old)).accepted.astype(np.intp)]
+
+    def predict_proba(self, frame: Any, old: Any = None) -> np.ndarray:
+        """A column for each of `classes_`."""
+        favourable = self.model.probability(self.table(frame, old))
+        return np.column_stack([1 - favourable, favourable])[:, np.argsort(self._outcomes)]
+
+
+def _as_frame(rows: Any, positional: list[str] | None) -> Any:
+    import pandas as pd
+
+    if isinstance(rows, Mapping) or (
+        isinstance(rows, list) and rows and isinstance(rows[0], Mapping)
+    ):
+        return pd.DataFrame(rows)
+    if positional and np.ndim(rows) == 2:
+        return pd.DataFrame(rows).add_prefix("x")
+    raise InputError(
+        f"The model takes a pandas data frame or a dict of one row, and got {type(rows).__name__}."
+    )

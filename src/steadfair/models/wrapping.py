@@ -1,0 +1,197 @@
+"""From a fitted estimator, or the file that holds one, to a Model."""
+
+import re
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from steadfair.core.errors import InputError, listing, suggestion
+from steadfair.core.scorers import Linear, Network
+from steadfair.data.dataset import Categories, Column, Dataset, Labels, Table
+from steadfair.data.encoder import Encoder
+from steadfair.data.text import canonical, find
+from steadfair.models.archive import read_plain
+from steadfair.models.file import is_model_file, model_from_plain
+from steadfair.models.foreign import Packed, load_estimator
+from steadfair.models.inputs import READ_AS_NAN
+from steadfair.models.kinds import Columns, Encoded, Scorer, Trained
+from steadfair.models.learnt import Learnt, learnt_categories, unused_columns
+from steadfair.models.outside import Outside
+from steadfair.models.protocol import Model
+from steadfair.trees.histogram import from_histogram
+
+_ADDRESS = re.compile(r"[^@\s]+@[^@\s]+\.\w\w+")
+
+
+def _plain_scorer(estimator: Any) -> Scorer | None:
+    kind = type(estimator)
+    name = kind.__name__ if kind.__module__.startswith("sklearn.") else ""
+    if name in ("LogisticRegression", "LogisticRegressionCV", "LinearSVC", "RidgeClassifier"):
+        return Linear(np.ravel(estimator.coef_), float(np.ravel(estimator.intercept_)[0]))
+    if name == "MLPClassifier":
+        return Network(list(estimator.coefs_), list(estimator.intercepts_), estimator.activation)
+    return from_histogram(estimator) if name == "HistGradientBoostingClassifier" else None
+
+
+def fitted_model(encoder: Encoder, fitted: Any, trust: Sequence[str] = ()) -> Model:
+    """A scorer or an estimator that was trained on encoded inputs, as plain arrays if it can be.
+
+    An estimator's second class is the favourable one.
+    """
+    scorer = fitted if isinstance(fitted, Scorer) else _plain_scorer(fitted)
+    return Encoded(encoder, scorer) if scorer else Trained(encoder, Packed.of(fitted, trust))
+
+
+def _keys(column: Column) -> set[str | None]:
+    if isinstance(column, Categories):
+        return set(column.keys)
+    return {canonical(value) for value in np.unique(column)[:100_000].tolist()}
+
+
+def _holds_numbers(column: Column) -> bool:
+    try:
+        return not isinstance(column, Categories) or bool([float(each) for each in column.names])
+    except ValueError:
+        return False
+
+
+def _placed(learnt: list[Learnt], table: Table, names: list[str], what: object) -> list[Learnt]:
+    """Categories whose column the estimator hides, given to the column that holds them."""
+    placed = [each for each in learnt if each.column in names]
+    hidden = [each for each in learnt if each.column is None]
+    held = {name: _keys(table[name]) for name in names} if hidden else {}
+    for each in hidden:
+        keys = {canonical(value) for value in each.values} - {None}
+        if not each.categorical:
+            words = [value for value in each.values if isinstance(value, str | bool)]
+            own = {canonical(word) for word in words} - {None}
+            placed += [Learnt(name, words) for name in names if own & held[name]]
+            continue
+        free = [n for n in names if not any(p.column == n and p.categorical for p in placed)]
+        best = max(free, key=lambda n: len(keys & held[n]) / len(keys | held[n]), default=None)
+        if best is None or not keys & held[best]:
+            raise InputError(f"{what} knows categories that no column holds: {listing(keys, 4)}.")
+        placed.append(Learnt(best, each.values, True))
+    return placed
+
+
+def _spellings(name: str, column: Column, values: list[Any], what: object) -> dict[str, Any]:
+    """Where the estimator has no spelling of its own, values are as pandas.read_csv gives them."""
+    if any(isinstance(value, str) and _ADDRESS.search(value) for value in values):
+        raise InputError(
+            f"{what} has learnt the e-mail addresses in column {name!r}, and a model file would "
+            "pass them on. Retrain it without that column, or give its outputs as columns."
+        )
+    typed = set(column.names) if isinstance(column, Categories) else set()
+    spelt: dict[str, Any] = dict.fromkeys(READ_AS_NAN)
+    if {canonical(each) for each in typed} <= {"true", "false", *READ_AS_NAN} and not values:
+        spelt |= {"true": True, "false": False}
+    for value in sorted(values, key=lambda value: value in typed):  # the table's spelling wins
+        if isinstance(value, str) or canonical(value):
+            spelt[canonical(value) or ""] = value
+    return spelt
+
+
+def wrap_estimator(
+    estimator: Any,
+    order: Sequence[str],
+    table: Table,
+    favourable: int,
+    trust: Sequence[str] = (),
+    what: object = "The estimator",
+    dropped: Collection[str] = (),
+) -> Outside:
+    """A user's estimator that reads the columns in `order`. Nothing in `table` is kept."""
+    unused = unused_columns(estimator, order)
+    names = [name for name in order if name not in unused]
+    for name in names:
+        if name in dropped:
+            raise InputError(f"{what} needs the column {name!r}. Take it out of `drop`.")
+        if name not in table.columns:
+            raise InputError(f"{what} needs a column {name!r}. {suggestion(name, table.columns)}")
+    learnt = _placed(list(learnt_categories(estimator, order)), table, names, what)
+    values: dict[str, list[Any]] = {name: [] for name in names}
+    for each in learnt:
+        values[str(each.column)] += each.values
+    spellings = {
+        name: _spellings(name, table[name], values[name], what)
+        for name in names
+        if any(isinstance(value, str | bool) for value in values[name])
+        or not (values[name] or _holds_numbers(table[name]))
+    }
+    return Outside(
+        Packed.of(estimator, trust),
+        favourable,
+        list(order),
+        {name: "text" if name in spellings else "number" for name in names},
+        spellings,
+        {str(each.column): each.values for each in learnt if each.categorical},
+    )
+
+
+def _favourable_class(estimator: Any, named: object, labels: Labels, path: Path) -> int:
+    classes = estimator.classes_.tolist()
+    keys = [canonical(label) for label in classes]
+    good, bad = labels.favourable_keys, labels.unfavourable_keys
+    for place in (0, 1) if len(keys) == 2 else ():
+        if named is None and keys[place] in good and keys[1 - place] in bad:
+            return place
+        if find(named, classes) == place:
+            return place
+    raise InputError(
+        f"{path} predicts {listing(classes)}, but the labels are {labels.favourable!r} and "
+        f"{labels.unfavourable!r}. Beside `file`, name its favourable class as `favourable`."
+    )
+
+
+def open_outside(
+    path: Path,
+    data: Dataset,
+    favourable: object = None,
+    features: Sequence[str] | None = None,
+    trust: Sequence[str] = (),
+) -> Model:
+    """A steadfair model file or a user's saved estimator, as a model of this data set's table."""
+    content, table = path.read_bytes(), data.table
+    if is_model_file(plain := read_plain(content, path)):
+        saved = model_from_plain(plain, path, trust)
+        if set(saved.labels.favourable_keys) != set(data.labels.favourable_keys):
+            raise InputError(
+                f"The favourable outcome of {path} is {saved.labels.favourable!r}, "
+                f"but this data set's is {data.labels.favourable!r}."
+            )
+        return saved.model
+    estimator = load_estimator(content, trust, path)
+    if not (hasattr(estimator, "predict") and hasattr(estimator, "classes_")):
+        raise InputError(f"{path} holds a {type(estimator).__name__}, not a fitted classifier.")
+    order = [str(name) for name in getattr(estimator, "feature_names_in_", features or [])]
+    if features and order == [f"Column_{at}" for at in range(len(features))]:  # LightGBM's names
+        order = list(features)
+    if not order:
+        raise InputError(f"{path} does not name its inputs. List them in order under `features`.")
+    # LightGBM writes an underscore for each space in a name.
+    spaced = {name.replace(" ", "_"): name for name in table.columns}
+    order = [name if name in table.columns else spaced.get(name, name) for name in order]
+    place = _favourable_class(estimator, favourable, data.labels, path)
+    return wrap_estimator(
+        estimator, order, table, place, trust, path, getattr(data.about, "dropped", ())
+    )
+
+
+def columns_model(
+    data: Dataset, predictions: str | None, scores: str | None, favourable: object = None
+) -> Columns:
+    """`favourable` is the word in `predictions` that accepts, if it is not the data set's own."""
+    if favourable is None or predictions is None:
+        return Columns(predictions, scores, data.labels)
+    column = data.table[predictions]
+    good = find(favourable, column.names)
+    if good is None or len(column.names) != 2:
+        raise InputError(
+            f"Column {predictions!r} holds {listing(column.names)}; it must hold its "
+            f"model's `favourable`, {favourable!r}, and one other word."
+        )
+    keys = [column.keys[good]], [column.keys[1 - good]]
+    return Columns(predictions, scores, Labels(column.names[good], column.names[1 - good], *keys))
