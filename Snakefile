@@ -1,31 +1,37 @@
-# steadfair's workflow. docs/architecture.md explains the plan and the cache.
+# steadfair's workflow. rules/ holds the pipeline, and docs/architecture.md explains the cache.
 
 import os
 import sys
 from pathlib import Path
 
 from steadfair.core.errors import InputError
-from steadfair.core.task import PLAN_VARIABLE
-from steadfair.workflow.run import Run
+from steadfair.workflow.progress import Watched, watch
+from steadfair.workflow.run import Run, plan_of
 
-ROOT = Path(workflow.basedir)
+ROOT = Path(str(workflow.current_basedir))
+PLAN_VARIABLE = f"STEADFAIR_PLAN_{__name__}"  # as a module, each use has its own
+
 try:
-    if workflow.is_main_process:
-        files = [Path(file) for file in workflow.configfiles]
-        RUN = Run.from_config(ROOT, files, workflow.config_settings.config)
-        os.environ[PLAN_VARIABLE] = str(RUN.snapshot)
-        # Queued jobs get the snapshot alone: by the time they start, the file may have changed.
-        workflow.config_settings.configfiles = ()
-        if RUN.is_published():
-            print(RUN.findings(), file=sys.stderr)
+    if not workflow.is_main_process:
+        RUN = Run.from_snapshot(ROOT, Path(os.environ[PLAN_VARIABLE]))
     else:
-        RUN = Run.from_snapshot(ROOT)
-except InputError as error:
+        if workflow.modifier.is_main_snakefile():
+            files = [Path(file) for file in workflow.configfiles] or [ROOT / "config/config.yaml"]
+            RUN = Run(plan_of(ROOT, files, workflow.config_settings.config), ROOT)
+            # Queued jobs get the snapshot alone: by the time they start, the file may have changed.
+            workflow.config_settings.configfiles = ()
+        else:
+            RUN = Run(plan_of(ROOT, [], config), ROOT)
+        os.environ[PLAN_VARIABLE] = str(RUN.begin(dry_run=workflow.output_settings.dryrun))
+        if not (RUN.stale or RUN.damaged):
+            print(RUN.findings(), file=sys.stderr)
+except (InputError, OSError) as error:
     raise WorkflowError(str(error)) from None
 
 
 envvars:
     PLAN_VARIABLE,
+    "STEADFAIR_CODE",
 
 
 include: "rules/common.smk"
@@ -39,14 +45,13 @@ include: "rules/report.smk"
 rule all:
     default_target: True
     input:
-        RUN.path(RUN.plan["target"]),
+        RUN.path("report.html"),
+        list(map(str, RUN.damaged)),
 
 
 onstart:
-    try:
-        RUN.begin()
-    except (InputError, OSError) as error:
-        raise WorkflowError(str(error)) from None
+    jobs = [job for job in workflow.dag.needrun_jobs() if job.benchmark]
+    watch([Watched(j.name, j.message, Path(j.log[0]), Path(j.benchmark)) for j in jobs], RUN.began)
 
 
 onsuccess:

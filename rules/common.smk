@@ -1,39 +1,63 @@
-# The one shape that every rule has.
+# How a rule finds its job in the plan. The wildcard `job` is the job's name: its data set, seed and
+# method, then a hash of its settings, code and inputs. So a changed job has a new file.
+
+PYTHON = RUN.python()
+SCRIPTS = str(RUN.scripts)
 
 
 wildcard_constraints:
-    key="[0-9a-f]{20}",
+    job=r"[^/]+-[0-9a-f]{12}",
 
 
-def step(name, *, local=False):
-    """Declare the rule that runs workflow_scripts/NAME.py for each of the plan's jobs of that name.
+def planned(wildcards):
+    return RUN.plan.by_name[wildcards.job]
 
-    A cached file's name is a hash of all that it depends on, so dates say nothing: inputs are
-    `ancient`. A `local` step is too short for a cluster's queue, or needs the network.
-    """
 
-    def job(wildcards):
-        return RUN.job(name, wildcards.key)
+def result(role):
+    """The cached results of the earlier jobs that this one reads as `role`."""
+    return lambda wildcards: [RUN.path(file) for file in planned(wildcards).inputs.get(role, [])]
 
-    rule:
-        name:
-            name
-        input:
-            lambda wildcards: ancient(RUN.inputs(name, wildcards.key)),
-        output:
-            RUN.path(f"cache/{name}/{{key}}.npz"),
-        log:
-            RUN.path(f"logs/{name}/{{key}}.log"),
-        threads: lambda wildcards: job(wildcards)["threads"]
-        resources:
-            mem_mb=lambda wildcards, attempt: job(wildcards)["memory_mb"] * 2 ** (attempt - 1),
-            runtime=lambda wildcards, attempt: job(wildcards)["minutes"] * 2 ** (attempt - 1),
-        params:
-            job=lambda wildcards: {"title": job(wildcards)["title"], "command": RUN.command(name)},
-        message:
-            "{params.job[title]}"
-        shell:
-            "{params.job[command]} {wildcards.key} {threads} {log:q}"
 
-    if local:
-        workflow.localrules(name)
+def users_file(role):
+    """The user's own table or model. Its content is in the hash, so its date says nothing."""
+
+    def find(wildcards):
+        path = planned(wildcards).files.get(role)
+        return [ancient(local(path))] if path else []
+
+    return find
+
+
+def settings(wildcards):
+    return planned(wildcards).description
+
+
+def title(wildcards):
+    return planned(wildcards).title
+
+
+def cores(wildcards):
+    return planned(wildcards).cost.threads
+
+
+def memory(wildcards, attempt):
+    return planned(wildcards).cost.memory_mb * 2 ** (attempt - 1)
+
+
+def minutes(wildcards, attempt):
+    return planned(wildcards).cost.minutes * 2 ** (attempt - 1)
+
+
+# The same for a publication: a set of files with plain names, which has one job and no wildcard.
+
+
+def earlier(publication, role):
+    return [RUN.path(file) for file in RUN.plan.by_name[publication.job].inputs[role]]
+
+
+def published(publication, role):
+    return [update(RUN.path(file)) for file in publication.files[role]]
+
+
+def described(publication):
+    return lambda wildcards: RUN.plan.by_name[publication.job].description

@@ -1,5 +1,81 @@
 # tune → fit → evaluate across ρ
 
-step("robust_tune")
-step("robust_fit")
-step("robust_evaluate")
+
+rule robust_tune:
+    """Validate one family's candidates at one radius."""
+    input:
+        data=result("data"),
+        split=result("split"),
+    output:
+        result=RUN.path("cache/robust_tune/{job}.npz"),
+    log:
+        RUN.path("logs/robust_tune/{job}.log"),
+    benchmark:
+        RUN.path("logs/robust_tune/{job}.tsv")
+    threads: cores
+    resources:
+        mem_mb=memory,
+        runtime=minutes,
+    params:
+        title=title,
+        settings=settings,
+    message:
+        "{params.title}"
+    shell:
+        "{PYTHON} {SCRIPTS:q}/robust_tune.py {threads} --log {log:q} --output {output:q} "
+        "--data {input.data:q} --split {input.split:q} "
+        "<<< {params.settings:q}"
+
+
+rule robust_fit:
+    """Fit one method with the best validated settings."""
+    input:
+        data=result("data"),
+        split=result("split"),
+        tuned=result("tuned"),
+    output:
+        result=RUN.path("cache/robust_fit/{job}.npz"),
+    log:
+        RUN.path("logs/robust_fit/{job}.log"),
+    benchmark:
+        RUN.path("logs/robust_fit/{job}.tsv")
+    threads: cores
+    resources:
+        mem_mb=memory,
+        runtime=minutes,
+    params:
+        title=title,
+        settings=settings,
+    message:
+        "{params.title}"
+    shell:
+        "{PYTHON} {SCRIPTS:q}/robust_fit.py {threads} --log {log:q} --output {output:q} "
+        "--data {input.data:q} --split {input.split:q} --tuned {input.tuned:q} "
+        "<<< {params.settings:q}"
+
+
+rule robust_evaluate:
+    """Attack and certify one family's models at each radius."""
+    input:
+        data=result("data"),
+        split=result("split"),
+        fit=result("fit"),
+    output:
+        result=RUN.path("cache/robust_evaluate/{job}.npz"),
+    log:
+        RUN.path("logs/robust_evaluate/{job}.log"),
+    benchmark:
+        RUN.path("logs/robust_evaluate/{job}.tsv")
+    threads: cores
+    resources:
+        mem_mb=memory,
+        runtime=minutes,
+    params:
+        title=title,
+        settings=settings,
+    message:
+        "{params.title}"
+    shell:
+        "{PYTHON} {SCRIPTS:q}/robust_evaluate.py {threads} --log {log:q} --output {output:q} "
+        "--data {input.data:q} --split {input.split:q} --fit {input.fit:q} "
+        "<<< {params.settings:q}"

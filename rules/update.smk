@@ -1,7 +1,144 @@
 # fit old → tune → tune the weights → select and fit → evaluate
 
-step("update_old")
-step("update_tune")
-step("update_tune_weights")
-step("update_fit")
-step("update_evaluate", local=True)
+
+rule update_old:
+    """Fit the old model on its own rows."""
+    input:
+        data=result("data"),
+        split=result("split"),
+        model=users_file("model"),
+    output:
+        result=RUN.path("cache/update_old/{job}.npz"),
+    log:
+        RUN.path("logs/update_old/{job}.log"),
+    benchmark:
+        RUN.path("logs/update_old/{job}.tsv")
+    threads: cores
+    resources:
+        mem_mb=memory,
+        runtime=minutes,
+    params:
+        title=title,
+        settings=settings,
+    message:
+        "{params.title}"
+    shell:
+        "{PYTHON} {SCRIPTS:q}/update_old.py {threads} --log {log:q} --output {output:q} "
+        "--data {input.data:q} --split {input.split:q} --model {input.model:q} "
+        "<<< {params.settings:q}"
+
+
+rule update_tune:
+    """Cross-validate the new model's grid."""
+    input:
+        data=result("data"),
+        split=result("split"),
+        model=users_file("model"),
+    output:
+        result=RUN.path("cache/update_tune/{job}.npz"),
+    log:
+        RUN.path("logs/update_tune/{job}.log"),
+    benchmark:
+        RUN.path("logs/update_tune/{job}.tsv")
+    threads: cores
+    resources:
+        mem_mb=memory,
+        runtime=minutes,
+    params:
+        title=title,
+        settings=settings,
+    message:
+        "{params.title}"
+    shell:
+        "{PYTHON} {SCRIPTS:q}/update_tune.py {threads} --log {log:q} --output {output:q} "
+        "--data {input.data:q} --split {input.split:q} --model {input.model:q} "
+        "<<< {params.settings:q}"
+
+
+rule update_tune_weights:
+    """Cross-validate the candidates that weigh some rows more."""
+    input:
+        data=result("data"),
+        split=result("split"),
+        old=result("old"),
+        tuned=result("tuned"),
+    output:
+        result=RUN.path("cache/update_tune_weights/{job}.npz"),
+    log:
+        RUN.path("logs/update_tune_weights/{job}.log"),
+    benchmark:
+        RUN.path("logs/update_tune_weights/{job}.tsv")
+    threads: cores
+    resources:
+        mem_mb=memory,
+        runtime=minutes,
+    params:
+        title=title,
+        settings=settings,
+    message:
+        "{params.title}"
+    shell:
+        "{PYTHON} {SCRIPTS:q}/update_tune_weights.py {threads} --log {log:q} --output {output:q} "
+        "--data {input.data:q} --split {input.split:q} --old {input.old:q} "
+        "--tuned {input.tuned:q} "
+        "<<< {params.settings:q}"
+
+
+rule update_fit:
+    """Select and fit each method's model."""
+    input:
+        data=result("data"),
+        split=result("split"),
+        old=result("old"),
+        tuned=result("tuned"),
+        weights=result("weights"),
+        model=users_file("model"),
+    output:
+        result=RUN.path("cache/update_fit/{job}.npz"),
+    log:
+        RUN.path("logs/update_fit/{job}.log"),
+    benchmark:
+        RUN.path("logs/update_fit/{job}.tsv")
+    threads: cores
+    resources:
+        mem_mb=memory,
+        runtime=minutes,
+    params:
+        title=title,
+        settings=settings,
+    message:
+        "{params.title}"
+    shell:
+        "{PYTHON} {SCRIPTS:q}/update_fit.py {threads} --log {log:q} --output {output:q} "
+        "--data {input.data:q} --split {input.split:q} --old {input.old:q} "
+        "--tuned {input.tuned:q} --weights {input.weights:q} --model {input.model:q} "
+        "<<< {params.settings:q}"
+
+
+rule update_evaluate:
+    """Audit each model on the test rows."""
+    input:
+        data=result("data"),
+        split=result("split"),
+        old=result("old"),
+        fit=result("fit"),
+    output:
+        result=RUN.path("cache/update_evaluate/{job}.npz"),
+    log:
+        RUN.path("logs/update_evaluate/{job}.log"),
+    benchmark:
+        RUN.path("logs/update_evaluate/{job}.tsv")
+    localrule: True
+    threads: cores
+    resources:
+        mem_mb=memory,
+        runtime=minutes,
+    params:
+        title=title,
+        settings=settings,
+    message:
+        "{params.title}"
+    shell:
+        "{PYTHON} {SCRIPTS:q}/update_evaluate.py {threads} --log {log:q} --output {output:q} "
+        "--data {input.data:q} --split {input.split:q} --old {input.old:q} --fit {input.fit:q} "
+        "<<< {params.settings:q}"

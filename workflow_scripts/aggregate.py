@@ -1,12 +1,13 @@
-"""Gather one study's runs."""
+"""Gather one study's evaluations, and let it declare its model."""
 
-from steadfair.core.store import Tree
 from steadfair.core.task import Task, run
+from steadfair.study.result import Evaluation, StudyResult
 from steadfair.workflow.aggregate import aggregate
+from steadfair.workflow.settings import Gathering
 
 
-def main(task: Task) -> Tree:
-    return aggregate(task.settings, task.load_all("results"))
+def main(task: Task) -> StudyResult:
+    return aggregate(task.settings(Gathering), task.load_all("results", Evaluation))
 
 
 if __name__ == "__main__":

@@ -1,16 +1,21 @@
-"""Put the report, tables and models where users look for them."""
+"""Put one study's tables, models and verdict where users look for them."""
 
-from steadfair.core.store import Tree
+from typing import Any
+
 from steadfair.core.task import Task, run
-from steadfair.workflow.folder import ResultsFolder
-from steadfair.workflow.publish import publish
+from steadfair.report.summary import summary
+from steadfair.study.result import StudyResult
+from steadfair.workflow.outputs import Outputs
+from steadfair.workflow.publish import study_files
+from steadfair.workflow.settings import StudyPublishing
 
 
-def main(task: Task) -> Tree:
-    report = task.load("report")
-    fits = zip(task.settings["fits"], task.load_all("fits"), strict=True)
-    publish(ResultsFolder(task.output), task.key, report, list(task.load_all("studies")), fits)
-    return {"findings": report["findings"]}
+def main(task: Task) -> None:
+    settings, result = task.settings(StudyPublishing), task.load("result", StudyResult)
+    outputs = Outputs(task, settings)
+    fits: Any = task.load_all("fits", object)
+    lines = summary(result, outputs.folder.path, outputs.paths)
+    outputs.publish(study_files(settings, result, fits, outputs.paths), lines)
 
 
 if __name__ == "__main__":

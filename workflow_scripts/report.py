@@ -1,14 +1,24 @@
-"""Draw the figures and write the page."""
+"""Write the page and the run's record, and move away the studies that the config no longer has."""
 
-from steadfair.core.store import Tree
 from steadfair.core.task import Task, run
-from steadfair.report.page import build_report
+from steadfair.data.dataset import Dataset
+from steadfair.report.drawn import Drawn
+from steadfair.report.page import page
+from steadfair.workflow.folder import REPORT, Content
+from steadfair.workflow.outputs import Outputs
+from steadfair.workflow.settings import Reporting
 
 
-def main(task: Task) -> Tree:
-    abouts = (data["about"] for data in task.load_all("data"))
-    datasets = dict(zip(task.settings["datasets"], abouts, strict=True))
-    return build_report(task.load_all("studies"), datasets, task.settings["provenance"])
+def main(task: Task) -> None:
+    settings, studies = task.settings(Reporting), list(task.load_all("sections", Drawn))
+    record = settings.provenance
+    abouts = (data.about for data in task.load_all("data", Dataset))
+    datasets = dict(zip(record.data, abouts, strict=True))
+    html = page(studies, datasets, settings.config, record)
+    outputs = Outputs(task, settings)
+    json = record.model_dump_json(indent=2)
+    outputs.publish([Content("run.json", json.encode()), Content(REPORT, html.encode())])
+    outputs.folder.retire_all_but(study.name for study in studies)
 
 
 if __name__ == "__main__":

@@ -3,31 +3,36 @@
 import ast
 import hashlib
 import json
+import re
 import sys
+import zlib
 from collections.abc import Iterator
 from functools import cache
 from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 PACKAGE = Path(__file__).parents[1]
-# Import name → distribution, for the libraries whose version can change a figure.
+# Import name → the distributions, its own first, whose versions can change a figure.
 LIBRARIES = {
-    "cvxpy": "cvxpy",
-    "jax": "jax",
-    "matplotlib": "matplotlib",
-    "numba": "numba",
-    "numpy": "numpy",
-    "optax": "optax",
-    "pandas": "pandas",
-    "pyarrow": "pyarrow",
-    "python_calamine": "python-calamine",
-    "scipy": "scipy",
-    "seaborn": "seaborn",
-    "sklearn": "scikit-learn",
-    "skops": "skops",
+    "cvxpy": ("cvxpy", "clarabel", "osqp", "scs", "scipy"),
+    "jax": ("jax", "jaxlib"),
+    "matplotlib": ("matplotlib",),
+    "numba": ("numba", "llvmlite"),
+    "numpy": ("numpy",),
+    "optax": ("optax",),
+    "pandas": ("pandas", "pyarrow"),
+    "pyarrow": ("pyarrow",),
+    "python_calamine": ("python-calamine",),
+    "scipy": ("scipy",),
+    "seaborn": ("seaborn", "matplotlib"),
+    "sklearn": ("scikit-learn", "scipy"),
+    "skops": ("skops",),
+    "treelite": ("treelite",),
 }
+
 version = cache(metadata.version)
 _distributions = cache(metadata.packages_distributions)
 
@@ -85,7 +90,7 @@ def sources(script: Path) -> tuple[frozenset[Path], frozenset[str]]:
                 files |= new
                 waiting += new
             elif top in LIBRARIES:
-                libraries.add(LIBRARIES[top])
+                libraries.update(LIBRARIES[top])
     return frozenset(files), frozenset(libraries)
 
 
@@ -104,9 +109,33 @@ def code_digest(script: Path) -> str:
     )
 
 
-def text_digest(script: Path, files: list[str]) -> str:
-    """A quick hash of a step's files as they stand, to notice an edit while its job waited."""
-    return digest([file_digest(path) for path in (script, *(PACKAGE / file for file in files))])
+def text_digest(scripts: Path) -> str:
+    """A quick hash of all our code as it stands, to notice an edit while a job waited."""
+    files = [*scripts.glob("*.py"), *PACKAGE.rglob("*.py"), *PACKAGE.glob("*/templates/*")]
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(files)))).hexdigest()[:20]
+
+
+def _places(module: str) -> list[Path]:
+    spec = find_spec(module)
+    return [Path(each) for each in spec.submodule_search_locations or [str(spec.origin)]] if spec else []
+
+
+@cache
+def library_versions(module: str) -> dict[str, str]:
+    """The installed distributions that hold a top-level module, in whichever folder.
+
+    There are none for the user's own module, or for one that is installed as editable.
+    """
+    if module in LIBRARIES:
+        return {LIBRARIES[module][0]: version(LIBRARIES[module][0])}
+    homes = {place.parent.resolve() for place in _places(module)}
+    found = map(metadata.distribution, _distributions().get(module, []))
+    return {
+        each.name: each.version
+        for each in found
+        # `pip install -e` leaves an egg-info beside the source, which has SOURCES.txt.
+        if Path(str(each.locate_file(""))).resolve() in homes and not each.read_text("SOURCES.txt")
+    }
 
 
 @cache
@@ -120,16 +149,21 @@ def library_stamp(module: str) -> dict[str, str]:
         if name in seen:
             continue
         seen.add(name)
-        if name in LIBRARIES:
-            stamps[LIBRARIES[name]] = version(LIBRARIES[name])
-        elif spec := find_spec(name):
-            folders = list(map(Path, spec.submodule_search_locations or ()))
-            places = folders or [Path(str(spec.origin))]
-            if any({"site-packages", "dist-packages"} & set(place.parts) for place in places):
-                stamps |= {each: version(each) for each in _distributions().get(name, [])}
-                continue
-            files = sorted(file for folder in folders for file in folder.rglob("*.py"))
+        if versions := library_versions(name):
+            stamps |= versions
+        elif places := _places(name):
+            files = sorted(file for place in places for file in place.rglob("*.py"))
             parsed = [_parse(file) for file in files or places if file.suffix == ".py"]
             stamps[name] = "source " + digest([tree for tree, _ in parsed])
             waiting += [each.partition(".")[0] for _, imports in parsed for each in imports]
     return dict(sorted(stamps.items()))
+
+
+def saved_libraries(path: Path) -> dict[str, str]:
+    """The stamps of the libraries that a skops file names. Its reader refuses any other file."""
+    try:
+        with ZipFile(path) as archive:
+            modules = set(re.findall(rb'"__module__": "(\w+)', archive.read("schema.json")))
+    except (BadZipFile, KeyError, OSError, zlib.error):
+        return {}
+    return {k: v for name in sorted(modules) for k, v in library_stamp(name.decode()).items()}

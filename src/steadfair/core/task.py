@@ -1,41 +1,52 @@
-"""A job while it runs: its settings, its inputs, its log, and the saving of its result."""
+"""A job while it runs: its settings, its files, its log, and the saving of its result."""
 
 import json
 import os
 import sys
 import time
 import traceback
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeVar
 
 from steadfair.core.errors import InputError
 from steadfair.core.fingerprint import code_digest, text_digest
-from steadfair.core.store import Tree, load_tree, save_tree
+from steadfair.core.schema import Schema
+from steadfair.core.store import load, save
 
-PLAN_VARIABLE = "STEADFAIR_PLAN"
+T = TypeVar("T")
+S = TypeVar("S", bound=Schema)
+
+CODE_VARIABLE = "STEADFAIR_CODE"
 PROBLEM = "steadfair: error: "
 _PROGRESS_SECONDS = 30
 
 
 @dataclass
 class Task:
-    settings: dict[str, Any]
-    inputs: dict[str, list[Path]]
-    output: Path  # the run's results folder
-    threads: int
-    title: str
-    terminal: TextIO
-    key: str = ""  # the hash that names the job
-    _said: float = time.monotonic()
+    given: Any  # the settings, as JSON values
+    files: Mapping[str, Sequence[Path]]  # by their names in the rule
+    threads: int = 1
+    title: str = ""
+    terminal: TextIO = sys.stderr
+    _said: float = field(default_factory=time.monotonic)
 
-    def load(self, name: str) -> Tree:
-        (path,) = self.inputs[name]
-        return load_tree(path)
+    def settings(self, kind: type[S]) -> S:
+        return kind.model_validate(self.given)
 
-    def load_all(self, name: str) -> Iterator[Tree]:
-        return map(load_tree, self.inputs[name])
+    def has(self, role: str) -> bool:
+        return bool(self.files.get(role))
+
+    def file(self, role: str) -> Path:
+        (path,) = self.files[role]
+        return path
+
+    def load(self, role: str, kind: type[T]) -> T:
+        return load(self.file(role), kind)
+
+    def load_all(self, role: str, kind: type[T]) -> Iterator[T]:
+        return (load(path, kind) for path in self.files.get(role, ()))
 
     def progress(self, done: int, total: int) -> None:
         if time.monotonic() - self._said >= _PROGRESS_SECONDS:
@@ -44,36 +55,47 @@ class Task:
                 print(f"{self.title}: {done:,} of {total:,}", file=stream, flush=True)
 
 
-def _check_code(code: dict[str, Any]) -> None:
+def _by_role(arguments: Sequence[str]) -> dict[str, list[Path]]:
+    files: dict[str, list[Path]] = {}
+    for argument in arguments:
+        if argument.startswith("--"):
+            role = files.setdefault(argument[2:], [])
+        elif argument:
+            role.append(Path(argument))
+    return files
+
+
+def _check_code(planned: str) -> None:
     script = Path(sys.argv[0])
-    if text_digest(script, code["files"]) != code["text"] and code_digest(script) != code["tree"]:
+    edited = text_digest(script.parent) != os.environ.get(CODE_VARIABLE)
+    if edited and code_digest(script) != planned:
         raise InputError("steadfair's code changed while this job waited. Start the run again.")
 
 
-def run(step: Callable[[Task], Tree]) -> None:
-    """Run a script's step as `script.py KEY THREADS LOG`, from the plan that the run began with."""
-    key, threads, log = sys.argv[1:]
-    name = Path(sys.argv[0]).stem
-    plan = json.loads(Path(os.environ[PLAN_VARIABLE]).read_bytes())
-    job, output = plan["jobs"][name][key], Path(plan["output"])
-    inputs = {role: [output / file for file in files] for role, files in job["inputs"].items()}
-    terminal = os.fdopen(os.dup(2), "w")
-    task = Task(job["settings"], inputs, output, int(threads), job["title"], terminal, key)
+def run(step: Callable[[Task], object]) -> None:
+    """Run `script.py THREADS --log FILE --ROLE FILE ... [--output FILE]`.
+
+    Standard input holds the job's title, settings and hash of code, as JSON.
+    """
+    job, files = json.load(sys.stdin), _by_role(sys.argv[2:])
+    task = Task(job["settings"], files, int(sys.argv[1]), job["title"], os.fdopen(os.dup(2), "w"))
     try:
-        with Path(log).open("w") as file:
+        with task.file("log").open("w") as file:
             os.dup2(file.fileno(), 1)
             os.dup2(file.fileno(), 2)
         began = time.process_time()
-        _check_code(plan["code"][name])
+        _check_code(job["code"])
         result = step(task)
-        _check_code(plan["code"][name])  # some modules are imported late
-        save_tree(result, output / job["file"])
+        _check_code(job["code"])  # some modules are imported late
+        if task.has("output"):
+            save(result, task.file("output"))
         print(f"{task.title}: done. Processor seconds: {began:.2f} to start,", end=" ")
-        print(f"{time.process_time() - began:.2f} to work.")
+        print(f"{time.process_time() - began:.2f} to work.", flush=True)
     except Exception as error:
         expected = isinstance(error, InputError | OSError)
-        cause = str(error) if expected else f"{type(error).__name__}: {error} (details in {log})"
-        print(f"{PROBLEM}{task.title}: {cause}", file=terminal, flush=True)
+        cause = f"{type(error).__name__}: {error} (details in {task.file('log')})"
+        problem = f"{PROBLEM}{task.title}: {error if expected else cause}"
+        print(problem, file=task.terminal, flush=True)
         if not expected:
             traceback.print_exc()
-        sys.exit(f"{PROBLEM}{task.title}: {cause}")
+        sys.exit(problem)

@@ -1,36 +1,29 @@
-"""The report: one self-contained page, with its figures and tables as files too."""
+"""The report: one page that stands alone. A scorecard for each study comes before the detail."""
 
-import json
 from base64 import b64encode
-from collections.abc import Callable, Iterable
-from dataclasses import replace
-from io import BytesIO
+from collections.abc import Mapping, Sequence
+from datetime import date
+from math import isfinite
 from typing import Any
 
-import pandas as pd
 import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from steadfair.core.store import Tree
-from steadfair.report import poison, robust, update
-from steadfair.report.cautions import cautions
-from steadfair.report.latex import latex_table
-from steadfair.report.parts import Figure, Section, StudyResult
-from steadfair.report.style import use_style
-
-SECTIONS: dict[str, Callable[[StudyResult], Section]] = {
-    "update": update.section,
-    "robust": robust.section,
-    "poison": poison.section,
-}
+from steadfair.data.dataset import About
+from steadfair.report import summary
+from steadfair.report.drawn import Drawn, Provenance
+from steadfair.report.numbers import number
+from steadfair.study.result import Measure
 
 
-def _rendered(figure: Figure, form: str) -> bytes:
-    file = BytesIO()
-    undated = {"CreationDate": None} if form == "pdf" else {}
-    figure.drawing.savefig(file, format=form, dpi=170, metadata=undated)
-    figure.drawing.set_layout_engine("none")  # laid out once, for every format
-    return file.getvalue()
+def _places(measure: Measure) -> dict[str, str]:
+    """Where each known figure stands along its row's own scale, in per cent."""
+    figures = {name: getattr(measure, name) for name in ("before", "after", "low", "high", "limit")}
+    known = {name: x for name, x in figures.items() if x is not None and isfinite(x)}
+    least, most = min(known.values(), default=0.0), max(known.values(), default=1.0)
+    # A gap is drawn from 0. A score has a span of at least 0.05, so that a small change looks small.
+    least = min(least, 0.0 if measure.better == "lower" else most - 0.05)
+    return {name: f"{4 + 92 * (x - least) / (most - least or 1):.1f}%" for name, x in known.items()}
 
 
 def _without_blanks(value: Any) -> Any:
@@ -39,41 +32,24 @@ def _without_blanks(value: Any) -> Any:
     return {k: _without_blanks(v) for k, v in value.items() if v not in (None, [], {})}
 
 
-def build_report(studies: Iterable[Tree], datasets: dict[str, Tree], provenance: Tree) -> Tree:
-    """`files` maps paths in the results folder to their content; `findings` is for the terminal."""
-    use_style()
-    sections, images = {}, {}
-    files = {"run.json": json.dumps(provenance, indent=2, ensure_ascii=False).encode()}
-    for study in studies:
-        name = study["study"]
-        config = provenance["config"]["studies"][name]
-        result = StudyResult(name, config, pd.DataFrame(study["runs"]), study["details"], datasets)
-        section = SECTIONS[config["kind"]](result)
-        sections[name] = replace(section, warnings=[*section.warnings, *cautions(result)])
-        for figure in section.figures:
-            for form in ("png", "pdf"):
-                files[f"{name}/figures/{figure.name}.{form}"] = _rendered(figure, form)
-            images[name, figure.name] = b64encode(
-                files[f"{name}/figures/{figure.name}.png"]
-            ).decode()
-        for table in section.tables:
-            files[f"{name}/tables/{table.name}.tex"] = latex_table(table).encode()
-
-    settings = _without_blanks(provenance["config"])
+def page(
+    studies: Sequence[Drawn], datasets: Mapping[str, About], config: str, provenance: Provenance
+) -> str:
     loader = PackageLoader("steadfair.report")
     templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
-    page = templates.get_template("report.html").render(
-        sections=sections,
-        images=images,
+    templates.filters |= {
+        "number": number,
+        "places": _places,
+        "base64": lambda content: b64encode(content).decode(),
+        "thousands": "{:,}".format,
+        **{name: getattr(summary, name) for name in ("headline", "advice", "after", "limit")},
+    }
+    settings = _without_blanks(provenance.config)
+    return templates.get_template("report.html").render(
+        studies=studies,
         datasets=datasets,
+        config=config,
+        date=date.today().isoformat(),
         provenance=provenance,
-        settings=yaml.safe_dump(
-            settings, sort_keys=False, default_flow_style=None, allow_unicode=True
-        ),
+        settings=yaml.safe_dump(settings, sort_keys=False, default_flow_style=None, allow_unicode=True),
     )
-    findings = [
-        f"{name}: {sentence}"
-        for name, section in sections.items()
-        for sentence in (*section.findings, *(f"Caution: {each}" for each in section.warnings))
-    ]
-    return {"files": files | {"report.html": page.encode()}, "findings": findings}

@@ -4,8 +4,8 @@ from math import ceil
 from zlib import crc32
 
 import matplotlib
+import matplotlib.style
 import numpy as np
-import seaborn as sns
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 _GREY, _BLACK = "#7f7f7f", "#000000"
 _COLOURS = ["#E69F00", "#56B4E9", "#009E73", "#0072B2", "#D55E00", "#CC79A7"]
 _ORANGE, _SKY, _GREEN, _BLUE, _RED, _PURPLE = _COLOURS
+_SMALL_TEXT = ("xtick.labelsize", "ytick.labelsize", "legend.fontsize")
 _LOOKS = {
     "old": (_GREY, "X"),
     "naive": (_RED, "o"),
@@ -31,6 +32,12 @@ _LOOKS = {
     "clean_only": (_BLACK, "X"),
     "fr_train": (_BLUE, "D"),
     "repair": (_GREEN, "^"),
+    "distil": (_BLACK, "*"),
+    "costs": (_PURPLE, "v"),
+    "flips_only": (_ORANGE, "s"),
+    "acceptance_only": (_SKY, "v"),
+    "robust_only": (_PURPLE, "P"),
+    "joint": (_BLUE, "D"),
 }
 
 
@@ -47,7 +54,10 @@ def marker(method: str) -> str:
 
 
 def use_style() -> None:
-    sns.set_theme(context="paper", style="whitegrid", font="DejaVu Sans", font_scale=1.05)
+    """seaborn's look, from the sheets that matplotlib ships: seaborn takes a second to import."""
+    matplotlib.style.use(["seaborn-v0_8-whitegrid", "seaborn-v0_8-paper"])
+    matplotlib.rcParams.update({"font.family": "DejaVu Sans", "font.size": 10, "axes.labelsize": 10})
+    matplotlib.rcParams.update(dict.fromkeys(_SMALL_TEXT, 9.2) | {"axes.titlesize": 10})
     # Users' names may hold dollar signs, and equal figures should give equal files.
     matplotlib.rcParams.update({"text.parse_math": False, "svg.hashsalt": "0", "pdf.fonttype": 42})
 

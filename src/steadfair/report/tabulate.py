@@ -5,7 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from steadfair.report.parts import StudyResult, Table, interval
+from steadfair.report.numbers import interval, number
+from steadfair.report.parts import Table
+from steadfair.study.result import Tables
 
 _TITLES = {"dataset": "Data set", "clean_share": "Clean", "among": "True label", "name": "Group"}
 # Where every row shares one of these, it goes in the caption, to keep the table narrow.
@@ -33,11 +35,17 @@ def case_table(
 
 
 def mean_interval(rows: pd.DataFrame, value: str, ends: str = "", signed: bool = False) -> str:
-    """The columns of the interval's ends are named `ends` + low and high."""
-    defined = rows.loc[rows[value].notna(), [value, f"{ends}low", f"{ends}high"]]
-    middle, low, high = defined.astype(float).mean()
-    partly = f", undefined in {len(rows) - len(defined)}" if 0 < len(defined) < len(rows) else ""
-    return interval(middle, low, high, signed) + partly
+    """One seed's figure with its interval, whose columns are `ends` + low and high.
+
+    Intervals cannot be averaged, so several seeds give their mean and their range.
+    """
+    known = rows.loc[rows[value].notna(), [value, f"{ends}low", f"{ends}high"]].astype(float)
+    if len(rows) == 1 or known.empty:
+        middle, low, high = known.mean()
+        return interval(middle, low, high, signed)
+    mean, least, most = (number(x, signed=signed) for x in known[value].agg(["mean", "min", "max"]))
+    partly = f", undefined in {len(rows) - len(known)}" if len(known) < len(rows) else ""
+    return f"{mean} [{least}, {most}]{partly}"
 
 
 def differences(titles: dict[str, str]) -> Callable[[pd.DataFrame], dict[str, str]]:
@@ -53,5 +61,5 @@ def marked_preferred(runs: pd.DataFrame) -> pd.DataFrame:
     return runs.assign(method=runs["method"] + marks)
 
 
-def over_seeds(study: StudyResult) -> str:
+def over_seeds(study: Tables) -> str:
     return f", as means over {study.seeds} seeds" if study.seeds > 1 else ""

@@ -1,42 +1,48 @@
-"""A study's runs as one table, with their summary and the names of their published files."""
+"""A study's evaluations as tidy tables, and its answer for each data set."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import pandas as pd
 
-from steadfair.core.store import Tree
+from steadfair.study.result import Declared, Evaluation, Row, StudyResult, Sweep, Tables
+from steadfair.workflow.config import parse_study
+from steadfair.workflow.settings import Gathering, Part
+
+CONCLUDE: dict[str, Callable[[Any, Tables], Declared]] = {}
 
 
-def model_path(study: str, dataset: str, seed: int, name: str) -> str:
-    return f"{study}/models/{dataset}/seed{seed}-{name}.skops"
+def _joined(parts: Iterable[tuple[Part, Sequence[Row]]]) -> pd.DataFrame:
+    return pd.DataFrame(
+        [
+            {"dataset": part.dataset, "seed": part.seed, **row, **part.values}
+            | ({"model_file": f"{part.models}{row['model_file']}.skops"} if row.get("model_file") else {})
+            for part, rows in parts
+            for row in rows
+        ]
+    )
 
 
-def summarise(runs: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    """Means and standard deviations over seeds. A yes/no column becomes its share of seeds."""
-    figures = runs.drop(columns=[*keys, "seed"]).select_dtypes(["number", "bool"]).astype(float)
-    grouped = figures.groupby([runs[key] for key in keys], sort=False, dropna=False)
-    summary = grouped.agg(["mean", "std"])
-    summary.columns = [name if how == "mean" else f"{name}_std" for name, how in summary.columns]
-    summary.insert(0, "seeds", grouped.size().to_numpy())
-    return summary.reset_index()
+def _tables(parts: Sequence[tuple[Part, Evaluation]]) -> Tables:
+    names = dict.fromkeys(name for _, each in parts for name in each.more)
+    return Tables(
+        _joined((part, each.runs) for part, each in parts),
+        _joined((part, each.groups) for part, each in parts),
+        _joined((part, each.pairs) for part, each in parts),
+        _joined((part, each.curves) for part, each in parts),
+        {name: _joined((part, each.more.get(name, ())) for part, each in parts) for name in names},
+    )
 
 
-def aggregate(settings: dict[str, Any], results: Iterable[Tree]) -> Tree:
-    study, parts = settings["study"], settings["parts"]
-    runs, details, texts, copies = [], [], {}, {}
-    for part, result in zip(parts, results, strict=True):
-        dataset, seed = part["dataset"], part["seed"]
-        for run in result["runs"]:
-            path = model_path(study, dataset, seed, run["model_file"])
-            runs.append(part | run | {"model_file": path})
-        details.append(part | result.get("details", {}))
-        for name, content in result.get("deliver", {}).items() if seed == parts[0]["seed"] else ():
-            path = f"{study}/{dataset}/{name}"
-            if isinstance(content, str):
-                texts[path] = content
-            else:
-                copies[path] = model_path(study, dataset, seed, content["model"])
-    summary = summarise(pd.DataFrame(runs), ["dataset", *settings["keys"]]).to_dict("records")
-    tables = {"runs": runs, "summary": summary}
-    return {"study": study, "details": details, "texts": texts, "copies": copies} | tables
+def aggregate(settings: Gathering, results: Iterable[Evaluation]) -> StudyResult:
+    study, first = parse_study(settings.study), settings.parts[0]
+    parts = list(zip(settings.parts, results, strict=True))
+    declaring = [(part, each) for part, each in parts if part.values == first.values]
+    tables = _tables(declaring)
+    files: dict[str, dict[str, bytes]] = {dataset: {} for dataset in study.datasets}
+    for part, each in declaring:
+        if part.seed == first.seed:
+            files[part.dataset] = {**each.files, **files[part.dataset]}
+    declared = {name: CONCLUDE[study.kind](study, tables.where(dataset=name)) for name in files}
+    sweep = Sweep(tuple(first.values), _joined((part, each.runs) for part, each in parts))
+    return StudyResult(settings.name, tables, declared, files, sweep if first.values else None)

@@ -1,18 +1,21 @@
 """The whole config: reading its files and checking it before any job starts."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 import yaml
-from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationError, model_validator
+from pydantic import (BeforeValidator, Field, PrivateAttr, SerializeAsAny, ValidationError, model_validator)
 
 from steadfair.core.errors import InputError, suggestion
 from steadfair.core.limits import check_limit
 from steadfair.core.schema import Name, Schema, Several, Text, Whole
-from steadfair.data.config import DatasetConfig, Study
+from steadfair.data.config import DatasetConfig
 from steadfair.poison.config import PoisonStudy
 from steadfair.robust.config import RobustStudy
+from steadfair.study.config import Study
+from steadfair.study.sweeps import Variant, first_values, variants
 from steadfair.update.config import UpdateStudy
 
 STUDIES: dict[str, type[Study]] = {
@@ -24,13 +27,14 @@ STUDIES: dict[str, type[Study]] = {
 _TAKEN = ("cache", "downloads", "logs")
 
 
-def _study(given: Any) -> Any:
+def parse_study(given: Any) -> Any:
+    """In a sweep, the study of the first values."""
     if not isinstance(given, dict):
         return given
     kind = given.get("kind")
     if not isinstance(kind, str) or kind not in STUDIES:
         raise ValueError(f"`kind` is {kind!r}. {suggestion(kind, STUDIES)}")
-    return STUDIES[kind].model_validate(given)
+    return STUDIES[kind].model_validate(first_values(STUDIES[kind], given))
 
 
 def _seed_list(given: Any) -> Any:
@@ -48,9 +52,23 @@ class Config(Schema):
         Several[Annotated[Whole, Field(ge=0, lt=2**31)]], BeforeValidator(_seed_list)
     ] = Field([0], description="A count (0 to n−1) or a list. Each seed is one split.")
     datasets: dict[Name, DatasetConfig] = Field(min_length=1, description="Name → data set.")
-    studies: dict[Name, Annotated[SerializeAsAny[Study], BeforeValidator(_study)]] = Field(
+    studies: dict[Name, Annotated[SerializeAsAny[Study], BeforeValidator(parse_study)]] = Field(
         min_length=1, description="Name → study."
     )
+
+    _variants: dict[str, list[Variant]] = PrivateAttr({})
+
+    def variants(self, study: str) -> list[Variant]:
+        """One for each value of a sweep, or else the study alone."""
+        return self._variants[study]
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _sweeps(cls, given: Any, validate: Any) -> Self:
+        config = validate(given)
+        for (name, study), keys in zip(config.studies.items(), given["studies"].values(), strict=True):
+            config._variants[name] = variants(name, type(study), keys)
+        return config
 
     @model_validator(mode="after")
     def _cross_references(self) -> Self:
@@ -105,19 +123,40 @@ def _read(path: Path) -> dict[str, Any]:
     return content
 
 
-def _problem(error: Any) -> str:
-    where = ".".join(str(part) for part in error["loc"] if not str(part).startswith(("(", "[")))
+def _line(files: Sequence[Path], place: Sequence[object]) -> str:
+    """Where the key stands, or the nearest one around it, in the last file that has most of it."""
+    found = [(0, "")]
+    for path in files:
+        node, depth, line = yaml.compose(path.read_bytes(), _AsTyped), 0, 0
+        for part in place:
+            if isinstance(node, yaml.MappingNode):
+                children = {key.value: (key, value) for key, value in node.value}
+            else:
+                items = node.value if isinstance(node, yaml.SequenceNode) else []
+                children = {str(at): (item, item) for at, item in enumerate(items)}
+            if str(part) in children:
+                key, node = children[str(part)]
+                depth, line = depth + 1, key.start_mark.line + 1
+        if depth >= max(1, found[-1][0]):
+            found.append((depth, f" ({f'{path}, ' if len(files) > 1 else ''}line {line})"))
+    return found[-1][1]
+
+
+def _problem(error: Any, files: Sequence[Path]) -> str:
+    place = [part for part in error["loc"] if not str(part).startswith(("(", "["))]
     message = error["msg"].removeprefix("Value error, ")
     if error["type"] not in ("missing", "value_error"):
         message += f", not {error['input']!r:.60}"
-    return f"  {where or 'top level'}: {message}"
+    line = _line(files, [*place, *re.findall(r"^unknown key '(.*?)'", message)])
+    return f"  {'.'.join(map(str, place)) or 'top level'}: {message}{line}"
 
 
-def parse_config(given: Mapping[str, Any], source: str = "The config") -> Config:
+def parse_config(given: Mapping[str, Any], files: Sequence[Path] = ()) -> Config:
     try:
         return Config.model_validate(given)
     except ValidationError as error:
-        problems = "\n".join(_problem(each) for each in error.errors())
+        problems = "\n".join(_problem(each, files) for each in error.errors())
+        source = " ".join(["The config", *map(str, files)])
         raise InputError(f"{source} cannot be used:\n{problems}") from None
 
 
@@ -126,4 +165,4 @@ def load_config(files: Sequence[Path], overrides: Mapping[str, Any] | None = Non
     given: Any = {}
     for layer in (*map(_read, files), overrides or {}):
         given = _merged(given, layer)
-    return parse_config(given, f"The config {', '.join(map(str, files))}")
+    return parse_config(given, files)

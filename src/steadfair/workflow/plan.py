@@ -1,136 +1,117 @@
-"""From a config to the graph of jobs, each named by a hash of all that it depends on."""
+"""From a config to its jobs and the files that they publish."""
 
-from dataclasses import asdict
+import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from steadfair.core import fingerprint
 from steadfair.core.errors import InputError
 from steadfair.core.jobs import Cost, Job
-from steadfair.core.limits import check_limit
 from steadfair.data.plan import DataPlan, plan_data
+from steadfair.report.drawn import Provenance
 from steadfair.workflow.config import Config
+from steadfair.workflow.graph import Graph, Plan, Publication
+from steadfair.workflow.settings import (
+    Drawing,
+    Gathering,
+    Part,
+    Reporting,
+    StudyPublishing,
+)
 
-Plan = dict[str, Any]
-
-
-class _Graph:
-    def __init__(self, scripts: Path) -> None:
-        self.scripts = scripts
-        self.jobs: dict[str, dict[str, Any]] = {}  # step → key → what its process is told
-        self.files: dict[Job, str] = {}
-        self.count = 0
-
-    def add(self, job: Job, context: str) -> str:
-        """Enter a job and all that it reads. Equal jobs become one. Returns its cached file."""
-        if job in self.files:
-            return self.files[job]
-        inputs = {role: [self.add(up, context) for up in job.upstream(role)] for role in job.inputs}
-        code = fingerprint.code_digest(self.scripts / f"{job.step}.py")
-        key = fingerprint.digest([job.step, job.settings, inputs, code])
-        self.files[job] = f"cache/{job.step}/{key}.npz"
-        if key not in self.jobs.setdefault(job.step, {}):
-            self.count += 1
-            check_limit("jobs", self.count, "The run", "Split it into several configs.")
-            self.jobs[job.step][key] = asdict(job.cost) | {
-                "title": f"{job.step} ({context})",
-                "file": self.files[job],
-                "settings": job.settings,
-                "inputs": inputs,
-            }
-        return self.files[job]
-
-    def code(self, step: str) -> dict[str, Any]:
-        script = self.scripts / f"{step}.py"
-        own = fingerprint.sources(script)[0]
-        files = sorted(str(file.relative_to(fingerprint.PACKAGE)) for file in own)
-        text = fingerprint.text_digest(script, files)
-        return {"tree": fingerprint.code_digest(script), "files": files, "text": text}
+_LIGHT = Cost(memory_mb=2000, minutes=30)
 
 
-def _model(job: dict[str, Any]) -> dict[str, Any]:
-    """What a job's settings say of a model that is not ours."""
-    model = job["settings"].get("model")
-    return model if isinstance(model, dict) else {}
+def _evaluations(
+    name: str, config: Config, data: dict[str, DataPlan], graph: Graph
+) -> Iterator[tuple[Part, Job, list[str]]]:
+    """Each evaluation with where it belongs, and the paths of its data set and seed's models."""
+    for variant in config.variants(name):
+        for dataset in variant.study.datasets:
+            for seed in config.seeds:
+                try:
+                    jobs = variant.study.jobs(data[dataset], seed)
+                except InputError as error:
+                    raise InputError(f"Study {name!r} on {dataset!r}: {error}") from None
+                start = f"{name}/models/{dataset}/seed{seed}-{variant.tag}"
+                part = Part(dataset=dataset, seed=seed, values=variant.values, models=start)
+                models = [f"{start}{model}.skops" for model in variant.study.model_names()]
+                for job in jobs:
+                    graph.add(job, dataset, f"seed {seed}")
+                    yield part, job, models
 
 
-def input_files(plan: Plan) -> set[Path]:
-    """The user's own tables and model files."""
-    jobs = [job for step in plan["jobs"].values() for job in step.values()]
-    paths = {part.get("path") for job in jobs for part in (job["settings"], _model(job))}
-    return {Path(path) for path in paths if path}
+def _plan_study(name: str, config: Config, data: dict[str, DataPlan], graph: Graph) -> Job:
+    """Enters the study's jobs and publications. Returns the job that draws its section."""
+    study, given, source = config.studies[name], config.variants(name)[0].given, graph.plan.config
+    given = json.loads(json.dumps(given, default=str))
+    parts, results, models = zip(*_evaluations(name, config, data, graph), strict=True)
+    gathering = Gathering(name=name, study=given, parts=list(parts))
+    result = Job("aggregate", gathering, {"results": results}, _LIGHT)
+
+    fits: dict[str, tuple[Job, dict[str, None]]] = {}  # each once, with where its models belong
+    for part, evaluation in zip(parts, results, strict=True):
+        for fit in evaluation.upstream("fit"):
+            fits.setdefault(graph.add(fit).key, (fit, {}))[1][part.models] = None
+    starts = [list(each) for _, each in fits.values()]
+    settings = StudyPublishing(config=source, keys=list(study.RUN_KEYS), fits=starts)
+    inputs: dict[str, Any] = {"result": result, "fits": [fit for fit, _ in fits.values()]}
+    files = {
+        "tables": [f"{name}/runs.csv", f"{name}/summary.csv"],
+        "models": list(dict.fromkeys(path for paths in models for path in paths)),
+        "delivered": [f"{name}/{on}/{file}" for on in study.datasets for file in study.delivered()],
+    }
+    publish = graph.add(Job("publish", settings, inputs, _LIGHT), name)
+    graph.plan.publications.append(Publication(f"{name}.results", publish.name, files, name))
+
+    draw = Job("draw", Drawing(config=source, study=given), {"result": result}, _LIGHT)
+    figures = [*study.figure_names(), *(["sweep"] if parts[0].values else [])]
+    files = {
+        form: [f"{name}/figures/{figure}.{form}" for figure in figures] for form in ("png", "pdf")
+    } | {"tex": [f"{name}/tables/{table}.tex" for table in study.table_names()]}
+    drawn = graph.add(draw, name)
+    graph.plan.publications.append(Publication(f"{name}.figures", drawn.name, files, name))
+    return draw
 
 
-def _provenance(config: Config, data: dict[str, DataPlan], graph: _Graph) -> dict[str, Any]:
-    scripts = [graph.scripts / f"{step}.py" for step in sorted([*graph.jobs, "report", "publish"])]
+def _named_libraries(settings: Any) -> Iterator[tuple[str, str]]:
+    """The stamps that settings hold under `libraries`, for models that are not ours."""
+    for key, value in settings.items() if isinstance(settings, dict) else ():
+        yield from value.items() if key == "libraries" else _named_libraries(value)
+
+
+def _provenance(config: Config, data: dict[str, DataPlan], graph: Graph) -> Provenance:
+    scripts = [graph.scripts / f"{step}.py" for step in sorted([*graph.plan.jobs, "report"])]
     libraries = {"snakemake"}.union(*(fingerprint.sources(script)[1] for script in scripts))
     versions = {library: fingerprint.version(library) for library in sorted(libraries)}
-    for jobs in graph.jobs.values():
+    for jobs in graph.plan.jobs.values():
         for job in jobs.values():
-            versions |= _model(job).get("libraries", {})
-    return {
-        "steadfair": fingerprint.version("steadfair"),
-        "code": fingerprint.digest([fingerprint.code_digest(script) for script in scripts]),
-        "libraries": versions,
-        "data": {name: plan.prepare.settings["sha256"] for name, plan in data.items()},
-        "config": config.model_dump(mode="json", exclude={"output"}),
-    }
+            versions.update(_named_libraries(json.loads(job.description)["settings"]))
+    resolved = config.model_dump(mode="json", exclude={"output"})
+    for name, study in resolved["studies"].items():
+        swept = [variant.values for variant in config.variants(name)]
+        study |= {"sweep": swept} if swept[0] else {}
+    return Provenance(
+        steadfair=fingerprint.version("steadfair"),
+        code=fingerprint.digest([fingerprint.code_digest(script) for script in scripts]),
+        libraries=versions | graph.libraries,
+        data={name: plan.prepare.settings.model_dump()["sha256"] for name, plan in data.items()},
+        config=resolved,
+    )
 
 
-def _aggregate(name: str, config: Config, data: dict[str, DataPlan], graph: _Graph) -> Job:
-    study = config.studies[name]
-    parts, results = [], []
-    for dataset in study.datasets:
-        graph.add(data[dataset].prepare, dataset)
-        for seed in config.seeds:
-            try:
-                jobs = study.jobs(data[dataset], seed)
-            except InputError as error:
-                raise InputError(f"Study {name!r} on {dataset!r}: {error}") from None
-            for job in jobs:
-                graph.add(job, f"{name}, {dataset}, seed {seed}")
-                parts.append({"dataset": dataset, "seed": seed})
-                results.append(job)
-    settings = {"study": name, "keys": study.RUN_KEYS, "parts": parts}
-    aggregate = Job("aggregate", settings, {"results": results}, Cost(memory_mb=2000))
-    graph.add(aggregate, name)
-    return aggregate
-
-
-def make_plan(config: Config, scripts: Path) -> Plan:
-    """Everything that a run's jobs need, as plain JSON. They never read the config itself."""
+def make_plan(config: Config, scripts: Path, source: str = "config") -> Plan:
+    """All that a run's jobs need. They never read the config itself, whose name is `source`."""
     data = {}
     for name, dataset in config.datasets.items():
         if studies := [study for study in config.studies.values() if name in study.datasets]:
             data[name] = plan_data(name, dataset, studies)
-    graph = _Graph(scripts)
-    aggregates = [_aggregate(name, config, data, graph) for name in config.studies]
-
-    provenance = _provenance(config, data, graph)
-    report = Job(
-        "report",
-        {"provenance": provenance, "datasets": list(data)},
-        {"studies": aggregates, "data": [plan.prepare for plan in data.values()]},
-        Cost(memory_mb=2000, minutes=30),
-    )
-    # Each fit once, with where its models belong.
-    fits = {
-        (study, part["dataset"], part["seed"], graph.files[fit]): fit
-        for study, aggregate in zip(config.studies, aggregates, strict=True)
-        for part, result in zip(
-            aggregate.settings["parts"], aggregate.upstream("results"), strict=True
-        )
-        for fit in result.upstream("fit")
-    }
-    publish = Job(
-        "publish",
-        {"fits": [place[:3] for place in fits]},
-        {"report": report, "studies": aggregates, "fits": list(fits.values())},
-        Cost(memory_mb=2000, minutes=60),
-    )
-    return {
-        "output": str(Path(config.output).expanduser()),
-        "target": graph.add(publish, "all studies"),
-        "jobs": graph.jobs,
-        "code": {step: graph.code(step) for step in graph.jobs},
-    }
+    graph = Graph(Plan(str(Path(config.output).expanduser()), source), scripts)
+    sections = [_plan_study(name, config, data, graph) for name in config.studies]
+    settings = Reporting(config=source, provenance=_provenance(config, data, graph))
+    inputs = {"sections": sections, "data": [plan.prepare for plan in data.values()]}
+    page = graph.add(Job("report", settings, inputs, _LIGHT), "page")
+    files = {"record": ["run.json"], "page": ["report.html"]}
+    graph.plan.publications.append(Publication("page", page.name, files))
+    return graph.plan

@@ -1,46 +1,76 @@
-"""The files that users read, from the cached results."""
+"""A study's tables, models and verdict, as the files that users read."""
 
-from collections.abc import Iterable, Iterator
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import date
+from typing import Protocol
 
 import pandas as pd
 
-from steadfair.core.store import Tree
 from steadfair.data.write import csv_text
 from steadfair.models.file import model_bytes
-from steadfair.workflow.aggregate import model_path
-from steadfair.workflow.folder import REPORT, ResultsFolder
+from steadfair.models.saved import SavedModel
+from steadfair.study.config import FINAL, VERDICT
+from steadfair.study.result import StudyResult
+from steadfair.workflow.folder import Content
+from steadfair.workflow.settings import StudyPublishing
 
 
-def publish(
-    folder: ResultsFolder,
-    key: str,
-    report: Tree,
-    studies: list[Tree],
-    fits: Iterable[tuple[tuple[str, str, int], Tree]],
-) -> None:
-    """`fits` pairs a study, data set and seed with a tree that holds models for them."""
-    files: dict[str, bytes] = {}
-    models: dict[str, list[str]] = {}  # a model's own path → every path that it is published at
-    for study in studies:
-        for table in ("runs", "summary"):
-            files[f"{study['study']}/{table}.csv"] = csv_text(pd.DataFrame(study[table])).encode()
-        files |= {path: text.encode() for path, text in study["texts"].items()}
-        models |= {run["model_file"]: [run["model_file"]] for run in study["runs"]}
-        for path, model in study["copies"].items():
-            models.setdefault(model, []).append(path)
-    files |= report["files"]
+class Fitted(Protocol):
+    @property
+    def models(self) -> Mapping[str, SavedModel]: ...
 
-    def contents() -> Iterator[tuple[str, bytes]]:
-        waiting = dict(models)
-        for place, fit in fits:
-            for name, model in fit["models"].items():
-                if paths := waiting.pop(model_path(*place, name), None):
-                    content = model_bytes(model)
-                    yield from ((path, content) for path in paths)
-        if waiting:
-            raise LookupError(f"No fit holds the model {next(iter(waiting))}.")
-        # The report comes last: where it stands, all that it speaks of does too.
-        yield from sorted(files.items(), key=lambda file: file[0] == REPORT)
 
-    names = [*files, *(path for paths in models.values() for path in paths)]
-    folder.publish(key, names, contents())
+def summarise(runs: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """Means and standard deviations over seeds. A yes/no column becomes its share of seeds.
+
+    An interval belongs to one seed's test rows, and a mean of its ends is no interval.
+    """
+    figures = runs.drop(columns=[*keys, "seed"]).select_dtypes(["number", "bool"]).astype(float)
+    grouped = figures.groupby([runs[key] for key in keys], sort=False, dropna=False)
+    summary = grouped.agg(["mean", "std"])
+    summary.columns = [name if how == "mean" else f"{name}_std" for name, how in summary.columns]
+    seeds = grouped.size().to_numpy()
+    ends = summary.columns[summary.columns.str.contains(r"(?:^|_)(?:low|high)(?:_std)?$")]
+    summary.loc[seeds > 1, ends] = float("nan")
+    return summary.copy().assign(seeds=seeds)[["seeds", *summary.columns]].reset_index()
+
+
+def study_files(
+    settings: StudyPublishing, result: StudyResult, fits: Iterable[Fitted], wanted: list[str]
+) -> Iterator[Content]:
+    """`wanted` are the paths that the rule declares. Models pass through memory one at a time."""
+    name, waiting = result.name, set(wanted)
+    finals = {each.model_file: f"{name}/{on}/{FINAL}" for on, each in result.declared.items()}
+    hashes = {}
+    for starts, fit in zip(settings.fits, fits, strict=True):
+        for model_name, model in fit.models.items():
+            own = [f"{start}{model_name}.skops" for start in starts]
+            paths = waiting & {*own, *(finals[path] for path in own if path in finals)}
+            content = model_bytes(model) if paths else b""
+            for path in paths:
+                hashes[path] = hashlib.sha256(content).hexdigest()
+                yield Content(path, content, model.holds_rows)
+            waiting -= paths
+
+    runs, swept = (result.sweep.runs, result.sweep.keys) if result.sweep else (result.tables.runs, ())
+    keys = list(dict.fromkeys(["dataset", *settings.keys, *swept]))
+    texts = {
+        f"{name}/runs.csv": csv_text(runs).encode(),
+        f"{name}/summary.csv": csv_text(summarise(runs, keys)).encode(),
+    }
+    for dataset, files in result.files.items():
+        for file, content in files.items():
+            if file == VERDICT:
+                record = json.loads(content) | {
+                    "model_sha256": hashes[f"{name}/{dataset}/{FINAL}"],
+                    "config": settings.config,
+                    "date": date.today().isoformat(),
+                }
+                content = (json.dumps(record, indent=2, ensure_ascii=False) + "\n").encode()
+            texts[f"{name}/{dataset}/{file}"] = content
+    if missing := waiting - texts.keys():
+        raise LookupError(f"The study declared {min(missing)}, and did not make it.")
+    for path in waiting:
+        yield Content(path, texts[path], path.count("/") > 1 and not path.endswith(VERDICT))

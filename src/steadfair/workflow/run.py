@@ -1,116 +1,135 @@
-"""One run of a plan: what the Snakefile asks about each job, and what happens around them."""
+"""One run of a plan: what the Snakefile asks about it, and what happens before and after."""
 
 import json
 import os
 import sys
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from shlex import join
 from typing import Any, Self
 
-from steadfair.core.errors import InputError
-from steadfair.core.fingerprint import digest
-from steadfair.core.store import load_tree, whole_file
-from steadfair.core.task import PLAN_VARIABLE, PROBLEM
-from steadfair.workflow.folder import REPORT, ResultsFolder
+from pydantic import TypeAdapter
 
+from steadfair.core import compiled
+from steadfair.core.files import whole_file
+from steadfair.core.fingerprint import digest, text_digest
+from steadfair.core.task import CODE_VARIABLE, PROBLEM
+from steadfair.workflow import freshness
+from steadfair.workflow.folder import REPORT, ResultsFolder
+from steadfair.workflow.graph import Plan, Publication
+
+PLAN_COPY_VARIABLE = "STEADFAIR_PLAN_COPY"  # `steadfair run --gate` asks for the plan there
 # One thread in every library keeps sums in one order, so figures do not depend on the cores.
 # A job's `threads` go to independent fits instead.
 _ONE_THREAD = ("OMP", "OPENBLAS", "MKL", "NUMBA", "VECLIB_MAXIMUM")
 
 
+def plan_of(root: Path, files: Sequence[Path], overrides: Mapping[str, Any]) -> Plan:
+    """`root` holds the Snakefile. Without `files`, `overrides` may be the whole config."""
+    from steadfair.workflow.config import load_config
+    from steadfair.workflow.plan import make_plan
+
+    names = [os.path.relpath(f, root if f.is_relative_to(root) else None) for f in files]
+    source = " + ".join([*names, *(["--config"] if files and overrides else [])])
+    config = load_config(files, overrides)
+    return make_plan(config, root / "workflow_scripts", source or "the Snakefile's config")
+
+
 class Run:
-    def __init__(self, plan: dict[str, Any], root: Path) -> None:
-        self.plan = plan
-        self.root = root
-        self.folder = ResultsFolder(Path(plan["output"]))
-        self.snapshot = self.folder.cache.absolute() / "plans" / f"{digest(plan)}.json"
+    def __init__(self, plan: Plan, root: Path) -> None:
+        self.plan, self.root = plan, root
+        self.folder = ResultsFolder(Path(plan.output))
+        self.scripts = root / "workflow_scripts"
+        self.began = time.time()
+        self.stale: list[str] = []  # publications to make
+        self.damaged: list[Path] = []  # cached files to make again
 
     @classmethod
-    def from_config(cls, root: Path, files: Sequence[Path], overrides: Mapping[str, Any]) -> Self:
-        """`root` holds the Snakefile. Without `files`, the run is the demo."""
-        from steadfair.workflow.config import load_config
-        from steadfair.workflow.plan import input_files, make_plan
-
-        config = load_config(files or [root / "config" / "config.yaml"], overrides)
-        run = cls(make_plan(config, root / "workflow_scripts"), root)
-        if files_in_the_way := list(filter(Path.is_file, (run.folder.path / "_").parents)):
-            raise InputError(f"`output` must be a folder, but {files_in_the_way[0]} is a file.")
-        run._protect(input_files(run.plan))
-        if not run.is_published():  # a published file may have been deleted
-            (run.folder.path / run.plan["target"]).unlink(missing_ok=True)
-        return run
-
-    @classmethod
-    def from_snapshot(cls, root: Path) -> Self:
+    def from_snapshot(cls, root: Path, snapshot: Path) -> Self:
         """For a queued job: the plan as it stood when the run began."""
-        return cls(json.loads(Path(os.environ[PLAN_VARIABLE]).read_bytes()), root)
+        return cls(TypeAdapter(Plan).validate_json(snapshot.read_bytes()), root)
 
-    def _protect(self, inputs: set[Path]) -> None:
-        published = {(self.folder.path / name).resolve() for name in self.folder.published()}
-        for path in inputs:
-            if path.resolve() in published:
-                raise InputError(
-                    f"{path} is a result of the last run in {self.folder.path}, which this run "
-                    "would replace. Copy it elsewhere first, or choose another `output`."
-                )
-
-    def job(self, step: str, key: str) -> dict[str, Any]:
-        return self.plan["jobs"][step][key]
+    def begin(self, dry_run: bool) -> Path:
+        """Take the folder and mark what is stale in it. Returns the path of the plan's snapshot."""
+        freshness.check_room(self.plan, self.folder, self.folder.receipts())
+        plain = asdict(self.plan)
+        snapshot = self.folder.cache.absolute() / "plans" / f"{digest(plain)}.json"
+        if not dry_run:
+            self.folder.lock()
+            self.folder.claim([self.plan.by_name[each.job].key for each in self.plan.publications])
+            for path in filter(None, (snapshot, os.environ.pop(PLAN_COPY_VARIABLE, None))):
+                with whole_file(Path(path)) as file:
+                    file.write(json.dumps(plain).encode())
+        self.damaged = list(freshness.damaged_cache(self.plan))
+        for path in self.damaged:
+            print(f"{path} is damaged, and will be made again.", file=sys.stderr)
+            if not dry_run:
+                path.unlink()
+        receipts = self.folder.receipts()
+        for each in self.plan.publications:
+            fresh = freshness.is_current(self.plan, each.name, receipts)
+            for name in self.folder.changed(receipts[each.name]) if fresh else ():
+                state = "damaged or edited" if (self.folder.path / name).exists() else "missing"
+                print(f"{self.path(name)} is {state}, and will be made again.", file=sys.stderr)
+                fresh = False
+            self.stale += [] if fresh else [each.name]
+            outputs = [self.folder.path / name for name in (each.receipt, *each.paths)]
+            freshness.write_key(Path(self.key_file(each)), fresh, [] if dry_run else outputs)
+        return snapshot
 
     def path(self, relative: str) -> str:
         return str(self.folder.path / relative)
 
-    def inputs(self, step: str, key: str) -> list[str]:
-        roles = self.job(step, key)["inputs"].values()
-        return [self.path(file) for file in dict.fromkeys(f for files in roles for f in files)]
+    def key_file(self, publication: Publication) -> str:
+        return f".snakemake/steadfair/{digest(self.plan.output)[:8]}-{publication.name}.key"
 
-    def command(self, step: str) -> str:
-        """The step's script as a shell command. It still needs its key, threads and log."""
-        compiled = self.folder.cache.absolute() / "compiled"
-        caches = {
-            "NUMBA_CACHE_DIR": compiled / "numba",
-            "JAX_COMPILATION_CACHE_DIR": compiled / "jax",
-        }
-        variables = {name: os.environ.get(name, str(path)) for name, path in caches.items()} | {
+    def python(self) -> str:
+        """The start of every job's command."""
+        variables = {
             **{f"{library}_NUM_THREADS": "1" for library in _ONE_THREAD},
+            "JAX_COMPILATION_CACHE_DIR": os.environ.get(
+                "JAX_COMPILATION_CACHE_DIR", compiled.folder("jax")
+            ),
             "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
             "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false",
             "PJRT_NPROC": "1",
+            CODE_VARIABLE: os.environ.setdefault(CODE_VARIABLE, text_digest(self.scripts)),
         }
-        script = self.root / "workflow_scripts" / f"{step}.py"
-        settings = [f"{name}={value}" for name, value in variables.items()]
-        return join(["env", *settings, sys.executable, str(script)])
+        return join(["env", *(f"{k}={v}" for k, v in variables.items()), sys.executable])
 
-    def is_published(self) -> bool:
-        """Whether the folder holds this plan's results, all of them."""
-        names = [self.plan["target"], REPORT, *self.folder.published()]
-        whole = all((self.folder.path / name).is_file() for name in names)
-        return whole and self.folder.claimed_by() == Path(self.plan["target"]).stem
-
-    def begin(self) -> None:
-        self.folder.lock()
-        with whole_file(self.snapshot) as file:
-            file.write(json.dumps(self.plan).encode())
-        if not self.is_published():
-            self.folder.claim(Path(self.plan["target"]).stem)
+    def current(self) -> list[Publication]:
+        """The publications that stand in the folder as this plan makes them."""
+        receipts = self.folder.receipts()
+        return [
+            each
+            for each in self.plan.publications
+            if freshness.is_current(self.plan, each.name, receipts)
+            and not self.folder.changed(receipts[each.name])
+        ]
 
     def findings(self) -> str:
-        if not self.is_published():
-            return ""
-        sentences = load_tree(self.folder.path / self.plan["target"])["findings"]
-        return "\n\n".join(["", *sentences, f"Report: {self.path(REPORT)}"])
+        current, receipts = self.current(), self.folder.receipts()
+        blocks = ["\n".join(receipts[each.name].summary) for each in current]
+        if any(REPORT in each.paths for each in current):
+            blocks.append(f"Report: {self.path(REPORT)}")
+        return "".join(f"\n{block}\n" for block in blocks if block)
+
+    def _left_standing(self) -> Iterator[str]:
+        current = {each.name for each in self.current()}
+        earlier: dict[str, list[str]] = {}
+        for name, receipt in sorted(self.folder.receipts().items()):
+            if name not in current and not name.endswith(".figures"):
+                path = REPORT if name == "page" else name.removesuffix(".results")
+                earlier.setdefault(receipt.config, []).append(self.path(path))
+        for config, paths in earlier.items():
+            yield f"Still from the earlier run, of {config}, and not this one: {', '.join(paths)}."
 
     def problems(self) -> str:
-        """Why jobs failed since the run began, from their logs."""
-        began = self.snapshot.stat().st_mtime if self.snapshot.is_file() else float("inf")
-        logs = [
-            log for log in self.folder.path.glob("logs/*/*.log") if log.stat().st_mtime >= began
-        ]
+        """Why jobs failed since the run began, from their logs, and what that leaves."""
+        logs = [p for p in self.folder.path.glob("logs/*/*.log") if p.stat().st_mtime >= self.began]
         texts = [log.read_text(errors="replace").partition(PROBLEM)[2].strip() for log in logs]
-        causes = sorted(filter(None, texts))[:5]
+        causes = [PROBLEM + cause for cause in sorted(filter(None, texts))[:5]]
         advice = "Finished steps are kept: run the same command again to go on."
-        return "\n".join(["", *(PROBLEM + cause for cause in causes), advice])
-
-    def cached_files(self) -> set[str]:
-        return {job["file"] for jobs in self.plan["jobs"].values() for job in jobs.values()}
+        return "\n".join([self.findings(), *causes, *self._left_standing(), advice])

@@ -1,0 +1,105 @@
+"""A run's jobs, each named by a hash of all that it depends on. Queued jobs read it as JSON."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from steadfair.core import fingerprint
+from steadfair.core.jobs import Cost, Job
+from steadfair.core.limits import check_limit
+
+
+@dataclass(frozen=True)
+class Planned:
+    step: str
+    name: str  # "adult-seed0-rferm-3fa9c2e10b7d"
+    title: str
+    file: str  # its cached result, in the results folder
+    inputs: dict[str, list[str]]  # role → other jobs' cached results
+    files: dict[str, str]  # role → the user's own file
+    description: str  # what its script reads from standard input
+    cost: Cost
+
+    @property
+    def key(self) -> str:
+        return self.name.rpartition("-")[2]
+
+
+@dataclass(frozen=True)
+class Publication:
+    """Files that users read, which one job replaces together."""
+
+    name: str
+    job: str
+    files: dict[str, list[str]]  # role → paths in the results folder
+    study: str = ""
+
+    @property
+    def receipt(self) -> str:
+        return f".published/{self.name}.json"
+
+    @property
+    def paths(self) -> list[str]:
+        return [path for paths in self.files.values() for path in paths]
+
+
+@dataclass(frozen=True)
+class Plan:
+    output: str
+    config: str
+    jobs: dict[str, dict[str, Planned]] = field(default_factory=dict)  # step → name → job
+    publications: list[Publication] = field(default_factory=list)
+
+    @cached_property
+    def by_name(self) -> dict[str, Planned]:
+        return {name: job for jobs in self.jobs.values() for name, job in jobs.items()}
+
+    def studies(self) -> list[tuple[str, Publication, Publication]]:
+        """Each study's name, results and figures. The last publication is the page."""
+        pairs = zip(self.publications[:-1:2], self.publications[1::2], strict=True)
+        return [(results.study, results, figures) for results, figures in pairs]
+
+    def user_files(self) -> set[Path]:
+        return {Path(path) for job in self.by_name.values() for path in job.files.values()}
+
+
+class Graph:
+    def __init__(self, plan: Plan, scripts: Path) -> None:
+        self.plan, self.scripts = plan, scripts
+        self.libraries: dict[str, str] = {}  # behind the user's saved models
+        self._added: dict[Job, Planned] = {}
+        self._by_key: dict[str, Planned] = {}
+
+    def add(self, job: Job, *context: str) -> Planned:
+        """Enter a job and all that it reads. Equal jobs become one, under the first one's name."""
+        if job in self._added:
+            return self._added[job]
+        # A step that reads no other, or only the download, serves every seed.
+        context = context[:1] if job.step in ("download", "prepare") else context
+        inputs = {role: [self.add(up, *context) for up in job.upstream(role)] for role in job.inputs}
+        code = fingerprint.code_digest(self.scripts / f"{job.step}.py")
+        settings = job.settings.model_dump(mode="json", serialize_as_any=True)
+        libraries = [fingerprint.saved_libraries(path) for path in job.files.values()]
+        self.libraries.update(pair for each in libraries for pair in each.items())
+        upstream = {role: [up.key for up in jobs] for role, jobs in inputs.items()}
+        key = fingerprint.digest([job.step, json.dumps(settings), upstream, code, libraries])[:12]
+        if key not in self._by_key:
+            check_limit("jobs", len(self._by_key) + 1, "The run", "Split it into several configs.")
+            words = [*context, *filter(None, [job.label])]
+            stem = re.sub(r"[^\w.-]", "", "-".join(words)).encode()[:180].decode(errors="ignore")
+            name, title = f"{stem}-{key}", f"{job.step} ({', '.join(words)})"
+            settings |= {"key": key} if "key" in settings else {}
+            self._by_key[key] = self.plan.jobs.setdefault(job.step, {})[name] = Planned(
+                job.step,
+                name,
+                title,
+                f"cache/{job.step}/{name}.npz",
+                {role: [up.file for up in jobs] for role, jobs in inputs.items()},
+                {role: str(path) for role, path in job.files.items()},
+                json.dumps({"title": title, "code": code, "settings": settings}),
+                job.cost,
+            )
+        self._added[job] = self._by_key[key]
+        return self._by_key[key]

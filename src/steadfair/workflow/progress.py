@@ -1,0 +1,55 @@
+"""What a long run is doing, and about how much is left."""
+
+import sys
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+
+_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Watched:
+    rule: str
+    title: str
+    log: Path  # appears when the job starts
+    benchmark: Path  # appears when it ends, with its seconds first in the second line
+
+
+def _since(path: Path, began: float) -> bool:
+    return path.is_file() and path.stat().st_mtime >= began
+
+
+def status(jobs: Sequence[Watched], began: float, now: float) -> str:
+    """A waiting job is taken to last as long as its rule's finished jobs, or else as all of them."""
+    seconds, left = defaultdict(list), []
+    for job in jobs:
+        lines = job.benchmark.read_text().splitlines() if _since(job.benchmark, began) else []
+        if len(lines) > 1:
+            seconds[job.rule].append(float(lines[1].split()[0]))
+        else:
+            left.append(job)
+    running = [job.title for job in left if _since(job.log, began)]
+    more = f" and {len(running) - 3} more" if len(running) > 3 else ""
+    line = f"{len(jobs) - len(left):,} of {len(jobs):,} jobs done"
+    done = [each for times in seconds.values() for each in times]
+    if sum(done) > 0:
+        work = sum(fmean(seconds.get(job.rule) or done) for job in left)
+        minutes = max(1, round((now - began) * work / sum(done) / 60))
+        line += f", roughly {minutes} min left" if minutes < 120 else f", roughly {minutes / 60:.0f} h left"
+    return f"{line}. Running: {'; '.join(running[:3]) or 'none, as jobs wait their turn'}{more}."
+
+
+def watch(jobs: Sequence[Watched], began: float) -> None:
+    """Print the status twice a minute until the process ends."""
+
+    def repeat() -> None:
+        while True:
+            time.sleep(_SECONDS)
+            print(status(jobs, began, time.time()), file=sys.stderr, flush=True)
+
+    threading.Thread(target=repeat, daemon=True).start()

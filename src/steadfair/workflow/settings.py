@@ -1,0 +1,39 @@
+"""Settings of the steps that gather, draw and publish every kind of study."""
+
+from pydantic import JsonValue
+
+from steadfair.core.schema import Schema
+from steadfair.report.drawn import Provenance
+
+
+class Part(Schema):
+    """Where one evaluation belongs."""
+
+    dataset: str
+    seed: int
+    values: dict[str, float]  # of the swept keys
+    models: str  # what the paths of its models start with
+
+
+class Gathering(Schema):
+    name: str
+    study: JsonValue  # its config as typed; in a sweep, with the first values
+    parts: list[Part]
+
+
+class Publishing(Schema):
+    key: str = ""  # the hash of all that the files depend on
+    config: str  # its file's name
+
+
+class StudyPublishing(Publishing):
+    keys: list[str]  # the columns of runs.csv that tell runs of one data set and seed apart
+    fits: list[list[str]]  # for each input `fits`, the starts of the paths of its models
+
+
+class Drawing(Publishing):
+    study: JsonValue
+
+
+class Reporting(Publishing):
+    provenance: Provenance
