@@ -1,15 +1,13 @@
 import os
-import tempfile
-from pathlib import Path
 
 import pytest
+
+from steadfair.core import compiled
 
 # Set before any library reads them. Tests run side by side, and share what they compile.
 for library in ("OMP", "OPENBLAS", "MKL"):
     os.environ.setdefault(f"{library}_NUM_THREADS", "1")
-compiled = Path(tempfile.gettempdir()) / f"steadfair-tests-{os.getuid()}"
-os.environ.setdefault("NUMBA_CACHE_DIR", str(compiled / "numba"))
-os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(compiled / "jax"))
+os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(compiled.folder("jax")))
 os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 

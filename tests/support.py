@@ -2,6 +2,7 @@
 
 import copy
 import io
+import json
 import os
 import runpy
 import subprocess
@@ -12,7 +13,7 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from steadfair.core.store import load_tree, save_tree
+from steadfair.core.store import load, save
 from steadfair.core.task import Task
 from steadfair.workflow.config import parse_config
 from steadfair.workflow.plan import make_plan
@@ -108,26 +109,52 @@ def plan(settings):
     return make_plan(parse_config(settings), SCRIPTS)
 
 
-def run_steps(settings, until="aggregate"):
-    """Run the steps' own scripts in this process, without Snakemake. Returns `until`'s trees."""
-    planned = plan(settings)
-    output = Path(planned["output"])
-    jobs = {job["file"]: job for step in planned["jobs"].values() for job in step.values()}
+def _runner(planned):
+    output = Path(planned.output)
+    jobs = {job.file: job for job in planned.by_name.values()}
+
+    def run(job, **more):
+        files = {role: list(map(made, files)) for role, files in job.inputs.items()}
+        files |= {role: [Path(path)] for role, path in job.files.items()}
+        files |= {"downloads": [output / "downloads"], **more}
+        main = runpy.run_path(str(SCRIPTS / f"{job.step}.py"))["main"]
+        settings = json.loads(job.description)["settings"]
+        result = main(Task(settings, files, 1, job.title, io.StringIO()))
+        if result is not None:
+            save(result, output / job.file)
 
     def made(file):
         if not (output / file).exists():
-            job = jobs[file]
-            inputs = {role: list(map(made, files)) for role, files in job["inputs"].items()}
-            main = runpy.run_path(str(SCRIPTS / f"{Path(file).parent.name}.py"))["main"]
-            task = Task(job["settings"], inputs, output, 1, job["title"], io.StringIO())
-            save_tree(main(task), output / file)
+            run(jobs[file])
         return output / file
 
-    return [load_tree(made(job["file"])) for job in planned["jobs"][until].values()]
+    return run, made
+
+
+def run_steps(settings, until="aggregate"):
+    """Run the steps' own scripts in this process, without Snakemake. Returns `until`'s results."""
+    planned = plan(settings)
+    _, made = _runner(planned)
+    return [load(made(job.file), object) for job in planned.jobs[until].values()]
+
+
+def result_of(settings):
+    return run_steps(settings)[0]
 
 
 def runs_of(settings):
-    return pd.DataFrame(run_steps(settings)[0]["runs"])
+    return result_of(settings).tables.runs
+
+
+def published(settings, draw=True):
+    """Publish in this process, and return the results folder. Drawing takes some seconds."""
+    planned = plan(settings)
+    output, (run, _) = Path(planned.output), _runner(planned)
+    for each in planned.publications:
+        if draw or each.name.endswith(".results"):
+            files = [output / path for path in each.paths]
+            run(planned.by_name[each.job], files=files, receipt=[output / each.receipt])
+    return output
 
 
 def steadfair(folder, *arguments, check=True):
@@ -146,5 +173,6 @@ def steadfair(folder, *arguments, check=True):
 def figures(results):
     """Every published table, by its name."""
     tables = {str(path.relative_to(results)): path.read_text() for path in results.rglob("*.csv")}
+    tables = {name: text for name, text in tables.items() if not name.startswith("previous/")}
     assert tables
     return tables

@@ -1,13 +1,17 @@
 """`steadfair run` and `steadfair prune`: the workflow, from any folder."""
 
 import os
+import subprocess
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
 
+from steadfair.cli.audit import EXIT_CODES
 from steadfair.core.errors import InputError
+from steadfair.core.files import unwinding_signals
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the workflow inside the package; an editable install leaves it in the checkout.
@@ -44,29 +48,64 @@ def _file_place(options: list[str]) -> int | None:
     return None
 
 
-def run(context: typer.Context) -> None:
+def _gated(command: list[str]) -> int:
+    """Snakemake exits with 1 on any error, which a CI job would read as a failed model."""
+    from steadfair.workflow.gate import verdicts
+    from steadfair.workflow.run import PLAN_COPY_VARIABLE, Run
+
+    with TemporaryDirectory() as folder, unwinding_signals():
+        plan = Path(folder, "plan.json")
+        with subprocess.Popen(command, env=os.environ | {PLAN_COPY_VARIABLE: str(plan)}) as process:
+            try:
+                process.wait()
+            finally:
+                process.terminate()
+        if process.returncode or not plan.is_file():
+            raise InputError("The run did not finish, so there is no verdict.")
+        found = verdicts(Run.from_snapshot(ROOT, plan))
+    for path, verdict in found.items():
+        typer.echo(f"{verdict}: {path}")
+    return next((EXIT_CODES[v] for v in ("fail", "inconclusive") if v in found.values()), 0)
+
+
+def run(
+    context: typer.Context,
+    gate: Annotated[
+        bool,
+        typer.Option(
+            "--gate", help="Exit with the worst verdict: 0 pass, 1 fail, 3 inconclusive, 2 none."
+        ),
+    ] = False,
+) -> None:
     """Run a config FILE, or the demo without one. Snakemake's options may follow."""
     options = [_shipped_profile(argument) for argument in context.args]
     if (place := _file_place(options)) is not None:
-        file = _config_file(options.pop(place))
-        options = ["--configfile", str(file), *options]
-    own = ["--snakefile", str(ROOT / "Snakefile")]
+        options += ["--configfile", str(_config_file(options.pop(place)))]
+    own = (
+        []
+        if any(o.startswith(("--profile", "--executor")) for o in options)
+        else ["--cores", "all"]
+    )
+    # A later --cores replaces ours, and a target may follow an option that takes one value.
     own += ["--workflow-profile", str(ROOT / "profiles" / "default")]
-    if not any(option.startswith(("--profile", "--executor")) for option in options):
-        own += ["--cores", "all"]  # a later --cores replaces it
-    os.execv(sys.executable, [sys.executable, "-m", "snakemake", *own, *options])
+    own += ["--snakefile", str(ROOT / "Snakefile")]
+    command = [sys.executable, "-m", "snakemake", *own, *options]
+    if gate:
+        raise typer.Exit(_gated(command))
+    os.execv(sys.executable, command)
 
 
 def prune(
     files: Annotated[list[str], typer.Argument(help="The configs whose cached steps to keep.")],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count.")] = False,
 ) -> None:
-    """Delete the cached steps that none of these configs needs. Published results stay."""
-    from steadfair.workflow.run import Run
+    """Delete replaced results, and the cached steps that none of these configs needs."""
+    from steadfair.workflow import prune as pruning
+    from steadfair.workflow.folder import ResultsFolder
+    from steadfair.workflow.run import plan_of
 
-    runs = [Run.from_config(ROOT, [_config_file(name)], {}) for name in files]
-    keep = set().union(*(each.cached_files() for each in runs))
-    for folder in {each.folder.path.resolve(): each.folder for each in runs}.values():
-        count, size = folder.prune(keep, dry_run)
+    plans = [plan_of(ROOT, [_config_file(name)], {}) for name in files]
+    for path in {Path(plan.output).resolve(): Path(plan.output) for plan in plans}.values():
+        count, size = pruning.prune(ResultsFolder(path), plans, dry_run)
         done = "Would delete" if dry_run else "Deleted"
-        typer.echo(f"{done} {count:,} cached files ({size / 1e6:,.1f} MB) in {folder.cache}.")
+        typer.echo(f"{done} {count:,} cached or replaced files ({size / 1e6:,.1f} MB) in {path}.")

@@ -117,7 +117,11 @@ def text_digest(scripts: Path) -> str:
 
 def _places(module: str) -> list[Path]:
     spec = find_spec(module)
-    return [Path(each) for each in spec.submodule_search_locations or [str(spec.origin)]] if spec else []
+    return (
+        [Path(each) for each in spec.submodule_search_locations or [str(spec.origin)]]
+        if spec
+        else []
+    )
 
 
 @cache

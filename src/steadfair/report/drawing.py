@@ -20,7 +20,9 @@ _SEVERAL_SEEDS = (
     "Square brackets hold the range over seeds, and ± their standard deviation. Seeds share test "
     "rows, so neither is a confidence interval; runs.csv has each seed's own."
 )
-_SAME_TEST_ROWS = "Every seed tests on the same latest rows, so seeds say nothing of sampling error."
+_SAME_TEST_ROWS = (
+    "Every seed tests on the same latest rows, so seeds say nothing of sampling error."
+)
 
 
 def _rendered(figure: Figure, form: str) -> bytes:
@@ -40,7 +42,10 @@ def draw(study: Study, result: StudyResult) -> tuple[Drawn, dict[str, bytes]]:
         figures.append(sweep_figure(result.sweep, study.RUN_KEYS, *section.trade_off))
     for figure in figures:
         png, pdf = (_rendered(figure, form) for form in ("png", "pdf"))
-        files |= {f"{name}/figures/{figure.name}.png": png, f"{name}/figures/{figure.name}.pdf": pdf}
+        files |= {
+            f"{name}/figures/{figure.name}.png": png,
+            f"{name}/figures/{figure.name}.pdf": pdf,
+        }
         width = int(112 * figure.drawing.get_figwidth())
         pictures.append(Picture(figure.name, png, width, figure.caption, figure.alt))
     listings = []

@@ -21,7 +21,7 @@ def _places(measure: Measure) -> dict[str, str]:
     figures = {name: getattr(measure, name) for name in ("before", "after", "low", "high", "limit")}
     known = {name: x for name, x in figures.items() if x is not None and isfinite(x)}
     least, most = min(known.values(), default=0.0), max(known.values(), default=1.0)
-    # A gap is drawn from 0. A score has a span of at least 0.05, so that a small change looks small.
+    # A gap is drawn from 0. A score spans at least 0.05, so that a small change looks small.
     least = min(least, 0.0 if measure.better == "lower" else most - 0.05)
     return {name: f"{4 + 92 * (x - least) / (most - least or 1):.1f}%" for name, x in known.items()}
 
@@ -51,5 +51,7 @@ def page(
         config=config,
         date=date.today().isoformat(),
         provenance=provenance,
-        settings=yaml.safe_dump(settings, sort_keys=False, default_flow_style=None, allow_unicode=True),
+        settings=yaml.safe_dump(
+            settings, sort_keys=False, default_flow_style=None, allow_unicode=True
+        ),
     )

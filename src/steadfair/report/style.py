@@ -56,7 +56,9 @@ def marker(method: str) -> str:
 def use_style() -> None:
     """seaborn's look, from the sheets that matplotlib ships: seaborn takes a second to import."""
     matplotlib.style.use(["seaborn-v0_8-whitegrid", "seaborn-v0_8-paper"])
-    matplotlib.rcParams.update({"font.family": "DejaVu Sans", "font.size": 10, "axes.labelsize": 10})
+    matplotlib.rcParams.update(
+        {"font.family": "DejaVu Sans", "font.size": 10, "axes.labelsize": 10}
+    )
     matplotlib.rcParams.update(dict.fromkeys(_SMALL_TEXT, 9.2) | {"axes.titlesize": 10})
     # Users' names may hold dollar signs, and equal figures should give equal files.
     matplotlib.rcParams.update({"text.parse_math": False, "svg.hashsalt": "0", "pdf.fonttype": 42})

@@ -28,7 +28,9 @@ def sweep_figure(sweep: Sweep, run_keys: Sequence[str], x: str, y: str) -> Figur
             panel.errorbar(mean[x], mean[y], spread[y], spread[x], label=method, **look)
             same = mean.reset_index().groupby([x, y], sort=False)
             for at, values in same if len(same) > 1 else ():
-                text = "; ".join(", ".join(f"{v:g}" for v in row) for row in values[keys].to_numpy())
+                text = "; ".join(
+                    ", ".join(f"{v:g}" for v in row) for row in values[keys].to_numpy()
+                )
                 panel.annotate(text, at, xytext=(4, 4), textcoords="offset points", size=7.5)
         named = zip(shown, case, strict=True)
         title = ", ".join(str(v) if key == "dataset" else f"{key} {v}" for key, v in named)

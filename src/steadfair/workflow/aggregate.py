@@ -16,7 +16,11 @@ def _joined(parts: Iterable[tuple[Part, Sequence[Row]]]) -> pd.DataFrame:
     return pd.DataFrame(
         [
             {"dataset": part.dataset, "seed": part.seed, **row, **part.values}
-            | ({"model_file": f"{part.models}{row['model_file']}.skops"} if row.get("model_file") else {})
+            | (
+                {"model_file": f"{part.models}{row['model_file']}.skops"}
+                if row.get("model_file")
+                else {}
+            )
             for part, rows in parts
             for row in rows
         ]

@@ -6,7 +6,14 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 import yaml
-from pydantic import (BeforeValidator, Field, PrivateAttr, SerializeAsAny, ValidationError, model_validator)
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PrivateAttr,
+    SerializeAsAny,
+    ValidationError,
+    model_validator,
+)
 
 from steadfair.core.errors import InputError, suggestion
 from steadfair.core.limits import check_limit
@@ -66,7 +73,9 @@ class Config(Schema):
     @classmethod
     def _sweeps(cls, given: Any, validate: Any) -> Self:
         config = validate(given)
-        for (name, study), keys in zip(config.studies.items(), given["studies"].values(), strict=True):
+        for (name, study), keys in zip(
+            config.studies.items(), given["studies"].values(), strict=True
+        ):
             config._variants[name] = variants(name, type(study), keys)
         return config
 

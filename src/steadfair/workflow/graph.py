@@ -78,7 +78,9 @@ class Graph:
             return self._added[job]
         # A step that reads no other, or only the download, serves every seed.
         context = context[:1] if job.step in ("download", "prepare") else context
-        inputs = {role: [self.add(up, *context) for up in job.upstream(role)] for role in job.inputs}
+        inputs = {
+            role: [self.add(up, *context) for up in job.upstream(role)] for role in job.inputs
+        }
         code = fingerprint.code_digest(self.scripts / f"{job.step}.py")
         settings = job.settings.model_dump(mode="json", serialize_as_any=True)
         libraries = [fingerprint.saved_libraries(path) for path in job.files.values()]

@@ -25,7 +25,7 @@ def _since(path: Path, began: float) -> bool:
 
 
 def status(jobs: Sequence[Watched], began: float, now: float) -> str:
-    """A waiting job is taken to last as long as its rule's finished jobs, or else as all of them."""
+    """A waiting job is taken to last as long as its rule's finished jobs, or else as any."""
     seconds, left = defaultdict(list), []
     for job in jobs:
         lines = job.benchmark.read_text().splitlines() if _since(job.benchmark, began) else []
@@ -40,7 +40,11 @@ def status(jobs: Sequence[Watched], began: float, now: float) -> str:
     if sum(done) > 0:
         work = sum(fmean(seconds.get(job.rule) or done) for job in left)
         minutes = max(1, round((now - began) * work / sum(done) / 60))
-        line += f", roughly {minutes} min left" if minutes < 120 else f", roughly {minutes / 60:.0f} h left"
+        line += (
+            f", roughly {minutes} min left"
+            if minutes < 120
+            else f", roughly {minutes / 60:.0f} h left"
+        )
     return f"{line}. Running: {'; '.join(running[:3]) or 'none, as jobs wait their turn'}{more}."
 
 

@@ -22,7 +22,11 @@ def _unused_cache(folder: ResultsFolder, needed: set[str]) -> Iterator[Path]:
             files = {job["file"] for jobs in plan["jobs"].values() for job in jobs.values()}
             for file in map(Path, files - needed):
                 logs = folder.path / "logs" / file.parent.name
-                yield from (folder.path / file, logs / f"{file.stem}.log", logs / f"{file.stem}.tsv")
+                yield from (
+                    folder.path / file,
+                    logs / f"{file.stem}.log",
+                    logs / f"{file.stem}.tsv",
+                )
             if not files & needed:
                 yield path
     yield from (path for path in folder.cache.glob("*/.*") if re.fullmatch(PARTIAL, path.name))
@@ -47,7 +51,11 @@ def prune(folder: ResultsFolder, plans: Sequence[Plan], dry_run: bool = False) -
     inputs = {path.resolve() for plan in plans for path in plan.user_files()}
     found = dict.fromkeys([*_unused_cache(folder, needed), *_replaced(folder, inputs)])
     inside = folder.path.resolve()
-    unused = [path for path in found if path.is_file() and ".." not in path.parts[len(folder.path.parts):]]
+    unused = [
+        path
+        for path in found
+        if path.is_file() and ".." not in path.parts[len(folder.path.parts) :]
+    ]
     size = sum(path.stat().st_size for path in unused)
     for path in () if dry_run else unused:
         path.unlink()

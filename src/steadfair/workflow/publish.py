@@ -54,7 +54,9 @@ def study_files(
                 yield Content(path, content, model.holds_rows)
             waiting -= paths
 
-    runs, swept = (result.sweep.runs, result.sweep.keys) if result.sweep else (result.tables.runs, ())
+    runs, swept = (
+        (result.sweep.runs, result.sweep.keys) if result.sweep else (result.tables.runs, ())
+    )
     keys = list(dict.fromkeys(["dataset", *settings.keys, *swept]))
     texts = {
         f"{name}/runs.csv": csv_text(runs).encode(),

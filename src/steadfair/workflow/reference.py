@@ -9,7 +9,8 @@ from pydantic_core import to_jsonable_python
 
 from steadfair.core.limits import LIMITS
 from steadfair.core.schema import Schema
-from steadfair.data.config import DatasetConfig, Study
+from steadfair.data.config import DatasetConfig
+from steadfair.study.config import Study
 from steadfair.workflow.config import STUDIES, Config
 
 _OPENING = """\

@@ -31,7 +31,11 @@ def plan_of(root: Path, files: Sequence[Path], overrides: Mapping[str, Any]) -> 
     from steadfair.workflow.config import load_config
     from steadfair.workflow.plan import make_plan
 
-    names = [os.path.relpath(f, root if f.is_relative_to(root) else None) for f in files]
+    here = Path.cwd()
+    names = [
+        str(f.relative_to(here)) if f.is_relative_to(here) else f.name
+        for f in map(Path.absolute, files)
+    ]
     source = " + ".join([*names, *(["--config"] if files and overrides else [])])
     config = load_config(files, overrides)
     return make_plan(config, root / "workflow_scripts", source or "the Snakefile's config")
@@ -55,13 +59,17 @@ class Run:
         """Take the folder and mark what is stale in it. Returns the path of the plan's snapshot."""
         freshness.check_room(self.plan, self.folder, self.folder.receipts())
         plain = asdict(self.plan)
+        where = plain | {
+            "output": str(self.folder.path.absolute())
+        }  # --directory may have moved us
         snapshot = self.folder.cache.absolute() / "plans" / f"{digest(plain)}.json"
         if not dry_run:
             self.folder.lock()
             self.folder.claim([self.plan.by_name[each.job].key for each in self.plan.publications])
-            for path in filter(None, (snapshot, os.environ.pop(PLAN_COPY_VARIABLE, None))):
-                with whole_file(Path(path)) as file:
-                    file.write(json.dumps(plain).encode())
+            with whole_file(snapshot) as file:
+                file.write(json.dumps(plain).encode())
+            if copy := os.environ.pop(PLAN_COPY_VARIABLE, None):
+                Path(copy).write_text(json.dumps(where))
         self.damaged = list(freshness.damaged_cache(self.plan))
         for path in self.damaged:
             print(f"{path} is damaged, and will be made again.", file=sys.stderr)
