@@ -1,0 +1,153 @@
+"""A model of how labels were flipped, fitted together with a logistic model of the true labels.
+
+The true label t is +1 with probability σ(s), where s = x·w + c. It was flipped with probability
+σ(a + b·t·s), with an a and a b ≥ 0 for each cell (a group) and true label.
+"""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+
+TRUSTED_WEIGHT = 3.0
+FLIP_CAP = 0.3
+# In nats. Without a price, flips would explain away whatever the classifier fits badly.
+FLIP_PRICE = 0.02
+VETO = 2.0  # standard errors
+GUESSES = ((-3.0, 0.3), (-3.0, 3.0), (-6.0, 5.0))  # a and b
+_STEPS = 100
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Rows as the likelihood reads them."""
+
+    X: Any  # dense or sparse, in units where a unit Gaussian prior suits the weights
+    y: np.ndarray
+    weights: np.ndarray
+    cell: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Evidence":
+        return Evidence(self.X[rows], self.y[rows], self.weights[rows], self.cell[rows])
+
+
+@dataclass(frozen=True)
+class Tampering:
+    w: np.ndarray  # the last is the intercept
+    a: np.ndarray  # (true label +1 then −1, cells)
+    b: np.ndarray
+
+    def score(self, X: Any) -> np.ndarray:
+        return X @ self.w[:-1] + self.w[-1]
+
+    def chances(self, s: np.ndarray, cell: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Of a true +1, of its flip, and of the flip of a true −1."""
+        (a_up, a_down), (b_up, b_down) = self.a, self.b
+        return expit(s), expit(a_up[cell] + b_up[cell] * s), expit(a_down[cell] - b_down[cell] * s)
+
+    def suspicion(self, rows: Evidence) -> np.ndarray:
+        """Each row's chance that its label was flipped."""
+        up, lose_up, lose_down = self.chances(self.score(rows.X), rows.cell)
+        kept = np.where(rows.y > 0, up * (1 - lose_up), (1 - up) * (1 - lose_down))
+        flipped = np.where(rows.y > 0, (1 - up) * lose_down, up * lose_up)
+        return flipped / (kept + flipped + 1e-6)
+
+    def packed(self) -> np.ndarray:
+        return np.concatenate([self.w, self.a.ravel(), self.b.ravel()])
+
+    def like(self, packed: np.ndarray) -> "Tampering":
+        return Tampering(packed[: len(self.w)], *packed[len(self.w) :].reshape(2, 2, -1))
+
+
+def _log_loss(w: np.ndarray, rows: Evidence) -> tuple[float, np.ndarray]:
+    margins = rows.y * (rows.X @ w[:-1] + w[-1])
+    slope = -rows.weights * rows.y * expit(-margins)
+    return rows.weights @ np.logaddexp(0, -margins), np.append(slope @ rows.X, slope.sum())
+
+
+def logistic(rows: Evidence) -> np.ndarray:
+    """The weights, then the intercept, of a logistic regression with C = 1."""
+
+    def loss(w: np.ndarray) -> tuple[float, np.ndarray]:
+        value, slope = _log_loss(w, rows)
+        return value + 0.5 * w[:-1] @ w[:-1], slope + np.append(w[:-1], 0)
+
+    return minimize(loss, np.zeros(rows.X.shape[1] + 1), jac=True, method="L-BFGS-B").x
+
+
+def misfit(model: Tampering, told: Evidence, trusted: Evidence) -> tuple[float, np.ndarray]:
+    """The negative log posterior of both sets of rows, and its gradient."""
+    s, size = model.score(told.X), told.weights.sum()
+    up, lose_up, lose_down = model.chances(s, told.cell)
+    lost_up, lost_down = up * lose_up, (1 - up) * lose_down
+    shown = (told.y < 0) + told.y * (up - lost_up + lost_down) + 1e-6
+    rate = told.weights @ (lost_up + lost_down) / size
+    excess = max(rate - FLIP_CAP, 0.0)
+    anchor, anchor_slope = _log_loss(model.w, trusted)
+    value = (
+        -told.weights @ np.log(shown)
+        + size * (FLIP_PRICE * rate + 10 * excess**2)
+        + TRUSTED_WEIGHT * anchor
+        + 0.5 * model.w[:-1] @ model.w[:-1]
+        + 0.02 * np.sum((model.a + 4) ** 2 + model.b**2)
+    )
+
+    # Slopes in the chance of showing +1, in the two losses, then in the arguments of the three σ.
+    shows, price = -told.weights * told.y / shown, told.weights * (FLIP_PRICE + 20 * excess)
+    by_up, by_down = price - shows, price + shows
+    flips = by_up * lost_up * (1 - lose_up), by_down * lost_down * (1 - lose_down)
+    by_s = (shows + by_up * lose_up - by_down * lose_down) * up * (1 - up)
+    by_s += flips[0] * model.b[0][told.cell] - flips[1] * model.b[1][told.cell]
+
+    def by_cell(*slopes: np.ndarray) -> np.ndarray:
+        return np.array([np.bincount(told.cell, each, model.a.shape[1]) for each in slopes])
+
+    slope = Tampering(
+        np.append(by_s @ told.X + model.w[:-1], by_s.sum()) + TRUSTED_WEIGHT * anchor_slope,
+        by_cell(*flips) + 0.04 * (model.a + 4),
+        by_cell(flips[0] * s, -flips[1] * s) + 0.04 * model.b,
+    )
+    return value, slope.packed()
+
+
+def improved(start: Tampering, told: Evidence, trusted: Evidence) -> Tampering:
+    """The nearest peak of the posterior."""
+    free = len(start.w) + start.a.size
+    found = minimize(
+        lambda packed: misfit(start.like(packed), told, trusted),
+        start.packed(),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=[(None, None)] * free + [(0, None)] * start.b.size,
+        options={"maxiter": _STEPS, "ftol": 1e-6},
+    )
+    return start.like(found.x)
+
+
+def best(misfits: np.ndarray, trusted_losses: np.ndarray) -> int:
+    """The candidate that fits best, among those that the trusted rows do not reject.
+
+    The attacker wrote the other labels, and they outnumber the trusted rows, so the likelihood
+    alone can be led anywhere. A candidate is out if another beats it clearly on the trusted rows.
+    """
+    excess = trusted_losses - trusted_losses[trusted_losses.sum(axis=1).argmin()]
+    rejected = excess.mean(axis=1) > VETO * excess.std(axis=1) / np.sqrt(excess.shape[1])
+    return int(np.where(rejected, np.inf, misfits).argmin())
+
+
+def trusted_loss(model: Tampering, trusted: Evidence) -> np.ndarray:
+    return trusted.weights * np.logaddexp(0, -trusted.y * model.score(trusted.X))
+
+
+def fit_tampering(told: Evidence, trusted: Evidence, cells: int) -> Tampering:
+    """The best of six starts: from the trusted labels, and from the opposite of the others."""
+    ones, starts = np.ones((2, cells)), (logistic(trusted), -logistic(told))
+    found = [
+        improved(Tampering(w, a * ones, b * ones), told, trusted)
+        for w, (a, b) in product(starts, GUESSES)
+    ]
+    misfits = np.array([misfit(each, told, trusted)[0] for each in found])
+    return found[best(misfits, np.array([trusted_loss(each, trusted) for each in found]))]
