@@ -5,6 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from steadfair.core.scorers import Linear, Network
+from steadfair.data.sample import Sample
+
+
+def relative_weights(sample: Sample[object]) -> np.ndarray:
+    """With a mean of 1, so that their unit does not set the strength of a prior."""
+    weights = np.ones(len(sample)) if sample.weights is None else sample.weights
+    return weights / weights.mean()
 
 
 @dataclass(frozen=True)

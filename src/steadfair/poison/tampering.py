@@ -4,7 +4,7 @@ The true label t is +1 with probability σ(s), where s = x·w + c. It was flippe
 σ(a + b·t·s), with an a and a b ≥ 0 for each cell (a group) and true label.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -16,9 +16,11 @@ TRUSTED_WEIGHT = 3.0
 FLIP_CAP = 0.3
 # In nats. Without a price, flips would explain away whatever the classifier fits badly.
 FLIP_PRICE = 0.02
-VETO = 2.0  # standard errors
+# The trusted rows reject a model that another beats by this many standard errors, or nats.
+VETO, VETO_NATS = 2.0, 6.0
 GUESSES = ((-3.0, 0.3), (-3.0, 3.0), (-6.0, 5.0))  # a and b
 _STEPS = 100
+_FITTED_ROWS = 20_000  # the model has few weights, so more rows add only time
 
 
 @dataclass(frozen=True)
@@ -29,9 +31,17 @@ class Evidence:
     y: np.ndarray
     weights: np.ndarray
     cell: np.ndarray
+    trusted: np.ndarray
 
     def take(self, rows: np.ndarray) -> "Evidence":
-        return Evidence(self.X[rows], self.y[rows], self.weights[rows], self.cell[rows])
+        return Evidence(*(column[rows] for column in vars(self).values()))
+
+    def sides(self, rng: np.random.Generator | None = None) -> tuple["Evidence", "Evidence"]:
+        """The untrusted rows and the trusted; with `rng`, as many as a fit needs."""
+        sides = [np.flatnonzero(self.trusted == side) for side in (False, True)]
+        if rng is not None:
+            sides = [np.sort(rng.permutation(rows)[:_FITTED_ROWS]) for rows in sides]
+        return self.take(sides[0]), self.take(sides[1])
 
 
 @dataclass(frozen=True)
@@ -47,13 +57,6 @@ class Tampering:
         """Of a true +1, of its flip, and of the flip of a true −1."""
         (a_up, a_down), (b_up, b_down) = self.a, self.b
         return expit(s), expit(a_up[cell] + b_up[cell] * s), expit(a_down[cell] - b_down[cell] * s)
-
-    def suspicion(self, rows: Evidence) -> np.ndarray:
-        """Each row's chance that its label was flipped."""
-        up, lose_up, lose_down = self.chances(self.score(rows.X), rows.cell)
-        kept = np.where(rows.y > 0, up * (1 - lose_up), (1 - up) * (1 - lose_down))
-        flipped = np.where(rows.y > 0, (1 - up) * lose_down, up * lose_up)
-        return flipped / (kept + flipped + 1e-6)
 
     def packed(self) -> np.ndarray:
         return np.concatenate([self.w, self.a.ravel(), self.b.ravel()])
@@ -113,7 +116,43 @@ def misfit(model: Tampering, told: Evidence, trusted: Evidence) -> tuple[float, 
     return value, slope.packed()
 
 
-def improved(start: Tampering, told: Evidence, trusted: Evidence) -> Tampering:
+@dataclass(frozen=True)
+class Reading:
+    """A fitted model, and the rows that it explains."""
+
+    model: Tampering
+    rows: Evidence
+    misfit: float  # for each untrusted row
+
+    @property
+    def scores(self) -> np.ndarray:
+        return self.model.score(self.rows.X)
+
+    @property
+    def suspicion(self) -> np.ndarray:
+        """Each row's chance that its label was flipped."""
+        up, lose_up, lose_down = self.model.chances(self.scores, self.rows.cell)
+        kept = np.where(self.rows.y > 0, up * (1 - lose_up), (1 - up) * (1 - lose_down))
+        flipped = np.where(self.rows.y > 0, (1 - up) * lose_down, up * lose_up)
+        return ~self.rows.trusted * flipped / (kept + flipped + 1e-6)
+
+
+def best(readings: list[Reading]) -> Reading:
+    """The one that fits best, among those that the trusted rows do not reject.
+
+    The attacker wrote the other labels, and they outnumber the trusted rows, so the likelihood
+    alone can be led anywhere.
+    """
+    rows = readings[0].rows
+    margins = np.array([(rows.y * each.scores)[rows.trusted] for each in readings])
+    losses = rows.weights[rows.trusted] * np.logaddexp(0, -margins)
+    excess = losses - losses[losses.sum(axis=1).argmin()]
+    noise = excess.std(axis=1) * np.sqrt(excess.shape[1])
+    rejected = excess.sum(axis=1) > np.minimum(VETO * noise, VETO_NATS)
+    return readings[np.where(rejected, np.inf, [each.misfit for each in readings]).argmin()]
+
+
+def _climb(start: Tampering, rows: Evidence, told: Evidence, trusted: Evidence) -> Reading:
     """The nearest peak of the posterior."""
     free = len(start.w) + start.a.size
     found = minimize(
@@ -124,30 +163,19 @@ def improved(start: Tampering, told: Evidence, trusted: Evidence) -> Tampering:
         bounds=[(None, None)] * free + [(0, None)] * start.b.size,
         options={"maxiter": _STEPS, "ftol": 1e-6},
     )
-    return start.like(found.x)
+    return Reading(start.like(found.x), rows, found.fun / len(told.y))
 
 
-def best(misfits: np.ndarray, trusted_losses: np.ndarray) -> int:
-    """The candidate that fits best, among those that the trusted rows do not reject.
-
-    The attacker wrote the other labels, and they outnumber the trusted rows, so the likelihood
-    alone can be led anywhere. A candidate is out if another beats it clearly on the trusted rows.
-    """
-    excess = trusted_losses - trusted_losses[trusted_losses.sum(axis=1).argmin()]
-    rejected = excess.mean(axis=1) > VETO * excess.std(axis=1) / np.sqrt(excess.shape[1])
-    return int(np.where(rejected, np.inf, misfits).argmin())
-
-
-def trusted_loss(model: Tampering, trusted: Evidence) -> np.ndarray:
-    return trusted.weights * np.logaddexp(0, -trusted.y * model.score(trusted.X))
-
-
-def fit_tampering(told: Evidence, trusted: Evidence, cells: int) -> Tampering:
+def read(rows: Evidence, rng: np.random.Generator) -> Reading:
     """The best of six starts: from the trusted labels, and from the opposite of the others."""
-    ones, starts = np.ones((2, cells)), (logistic(trusted), -logistic(told))
-    found = [
-        improved(Tampering(w, a * ones, b * ones), told, trusted)
-        for w, (a, b) in product(starts, GUESSES)
-    ]
-    misfits = np.array([misfit(each, told, trusted)[0] for each in found])
-    return found[best(misfits, np.array([trusted_loss(each, trusted) for each in found]))]
+    told, trusted = rows.sides(rng)
+    ones, weights = np.ones((2, rows.cell.max() + 1)), (logistic(trusted), -logistic(told))
+    starts = (Tampering(w, a * ones, b * ones) for w, (a, b) in product(weights, GUESSES))
+    return best([_climb(start, rows, told, trusted) for start in starts])
+
+
+def refitted(reading: Reading, other: np.ndarray) -> Reading:
+    """With two inputs: the reading's own score, and another. It starts from each."""
+    rows = replace(reading.rows, X=np.c_[reading.scores, other])
+    sides = rows.sides()
+    return best([_climb(replace(reading.model, w=w), rows, *sides) for w in np.eye(3)[:2]])
