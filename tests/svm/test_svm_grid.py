@@ -91,6 +91,18 @@ def test_results_depend_on_neither_threads_nor_other_boosts_nor_other_kernels():
     np.testing.assert_equal(fewer.accepted, one.accepted[part])
 
 
+@pytest.mark.parametrize("gamma", [None, 0.5])
+def test_row_weights_multiply_the_boosts(gamma):
+    X, y = table("duplicates", rows=90)
+    K, (fold, boosts, problems) = gram(X, X, gamma), family(X, y, [gamma], [0.3, 3], [4])
+    weights = np.random.default_rng(0).choice([0, 0.2, 1, 7], len(y))
+    found = validate_grid(X, y, fold, boosts, problems, weights=weights, keep=range(4))
+    for p, k in product(range(4), (0, 1)):
+        own, C = weights * weights_of(fold, boosts, problems, p, k), problems.C[p]
+        value = dual_value(K, y, C * own, found.alpha[p, k])
+        assert value == pytest.approx(optimum(K, y, C, own)[0], rel=1e-4)
+
+
 def test_a_fold_trained_on_one_class_predicts_it():
     X, y = table("plain")
     fold, boosts, problems = family(X, y, [None, 1.0], [1.0], [1.0])

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steadfair.core.errors import InputError
 from steadfair.core.scorers import Kernel, Linear
 from steadfair.svm.chain import Chain
-from steadfair.svm.rows import check_positive, constant_score, merge_rows
+from steadfair.svm.rows import check_positive, constant_score, merge_rows, row_weights
 from steadfair.svm.solvers import make_solver, one_blas_thread
 
 
@@ -36,11 +35,8 @@ def fit_svm(
     The kernel is exp(−gamma·‖a − b‖²), or linear when `gamma` is None.
     """
     rows = merge_rows(X, y)
-    weights = np.ones(len(rows.index)) if weights is None else np.asarray(weights, dtype=float)
-    if weights.shape != rows.index.shape:
-        raise InputError(f"The SVM has {len(rows.index):,} rows but {weights.size:,} weights.")
+    weights = row_weights(weights, len(y))
     check_positive("C", C)
-    check_positive("weights", weights, or_zero=True)
     if gamma is not None:
         check_positive("gamma", gamma)
     bound = C * rows.total(weights)

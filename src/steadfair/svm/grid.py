@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from steadfair.svm.chain import Chain
-from steadfair.svm.rows import check_positive, constant_score, merge_rows
+from steadfair.svm.rows import check_positive, constant_score, merge_rows, row_weights
 from steadfair.svm.solvers import Solver, make_solver, one_blas_thread
 
 
@@ -17,7 +17,7 @@ class Problems:
     C: np.ndarray
     gamma: np.ndarray  # NaN: linear
     boost: np.ndarray  # a row of `boosts`, or −1 for none
-    extra: np.ndarray  # λ₂: boosted rows weigh 1 + extra
+    extra: np.ndarray  # λ₂: a boosted row's weight is multiplied by 1 + extra
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class GridResult:
 
 def _held_out(
     solver: Solver,
+    weights: np.ndarray,
     fold: np.ndarray,
     boosts: np.ndarray,
     problems: Problems,
@@ -39,8 +40,9 @@ def _held_out(
     """One fold of problems that share a kernel and a boost."""
     rows, (members, k) = solver.rows, task
     boost, trains, places = problems.boost[members[0]], fold != k, np.flatnonzero(fold == k)
-    boosted = trains & (boosts[boost] if boost >= 0 else False)
-    base = rows.total(trains)
+    weights = weights * trains
+    boosted = weights * (boosts[boost] if boost >= 0 else 0)
+    base = rows.total(weights)
     constant = constant_score(rows.y, base)
     if constant is not None:
         return GridResult(np.packbits(~trains & (constant > 0)), np.array(True), False, {})
@@ -50,7 +52,7 @@ def _held_out(
     chain = Chain(base, rows.total(boosted), C, extra, rows.index[places], places, slots)
     out = solver.follow(chain)
     alpha = {
-        (p, k): rows.share_out(merged, trains + problems.extra[p] * boosted)
+        (p, k): rows.share_out(merged, weights + problems.extra[p] * boosted)
         for p, merged in zip(members[kept].tolist(), out.alpha, strict=True)
     }
     return GridResult(out.accepted, out.converged, solver.approximate, alpha)
@@ -64,6 +66,7 @@ def validate_grid(
     boosts: np.ndarray,
     problems: Problems,
     *,
+    weights: np.ndarray | None = None,
     threads: int = 1,
     memory_mb: int = 1500,
     seed: int = 0,
@@ -76,6 +79,7 @@ def validate_grid(
     problems of another boost.
     """
     rows = merge_rows(X, y)
+    weights = row_weights(weights, len(y))
     check_positive("C", problems.C)
     check_positive("gamma", problems.gamma[~np.isnan(problems.gamma)])
     check_positive("extra weight", problems.extra, or_zero=True)
@@ -92,7 +96,7 @@ def validate_grid(
             members = members[solver.order(problems.C[members], problems.extra[members])]
             tasks += [(members, k) for k in folds.tolist()]
         with ThreadPoolExecutor(solver.workers(threads)) as pool:
-            work = partial(_held_out, solver, fold, boosts, problems, keep)
+            work = partial(_held_out, solver, weights, fold, boosts, problems, keep)
             for (members, _), part in zip(tasks, pool.map(work, tasks), strict=True):
                 accepted[members] |= part.accepted
                 converged[members] &= part.converged

@@ -61,6 +61,14 @@ def check_positive(name: str, values: float | np.ndarray, *, or_zero: bool = Fal
         raise InputError(f"The SVM's {name} must be finite and {least}; found {array[~good][0]}.")
 
 
+def row_weights(weights: np.ndarray | None, rows: int) -> np.ndarray:
+    weights = np.ones(rows) if weights is None else np.asarray(weights, dtype=float)
+    if weights.shape != (rows,):
+        raise InputError(f"The SVM has {rows:,} rows but {weights.size:,} weights.")
+    check_positive("weights", weights, or_zero=True)
+    return weights
+
+
 def constant_score(y: np.ndarray, bound: np.ndarray) -> float | None:
     """The score of every row when at most one class has weight; otherwise None."""
     positive, negative = bound[y > 0].any(), bound[y < 0].any()
