@@ -98,6 +98,19 @@ def config(seeds=1, dataset=None, **study):
     }
 
 
+def release(**study):
+    """The quickest study: both models' outputs are columns."""
+    found = {
+        "kind": "update",
+        "datasets": ["loans"],
+        "old": {"predictions": "production", "trained_on": "none"},
+        "new": {"predictions": "candidate", "scores": "score", "trained_on": "none"},
+        "methods": ["naive", "hold"],
+        "max_gap": 0.5,
+    }
+    return {"datasets": {"loans": dict(LOANS)}, "studies": {"upgrade": found | study}}
+
+
 def write_project(folder, settings, table=None):
     folder.mkdir(parents=True, exist_ok=True)
     (loans() if table is None else table).to_csv(folder / "loans.csv", index=False)
@@ -158,8 +171,12 @@ def published(settings, draw=True):
 
 
 def steadfair(folder, *arguments, check=True):
+    return command(folder, *STEADFAIR, *arguments, check=check)
+
+
+def command(folder, *words, check=True):
     done = subprocess.run(
-        [*STEADFAIR, *map(str, arguments)],
+        list(map(str, words)),
         cwd=folder,
         env=ENVIRONMENT,
         stdout=subprocess.PIPE,

@@ -83,3 +83,12 @@ def test_shipped_configs_are_valid_and_their_record_is_the_same_config(path):
     found = load_config([path])
     record = yaml.safe_load(yaml.safe_dump(found.model_dump(mode="json")))
     assert parse_config(record) == found
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "line"),
+    [("rows: 1e2", "rows: -3", 9), ("rows: 1e2", "rws: 1", 9), ("params:", "parms:", 10)],
+)
+def test_an_error_gives_its_line(tmp_path, before, after, line):
+    with pytest.raises(InputError, match=rf"\(line {line}\)"):
+        loaded(tmp_path, TYPED.replace(before, after))

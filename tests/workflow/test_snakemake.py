@@ -1,17 +1,18 @@
 """Real runs of Snakemake."""
 
+import hashlib
 import json
+import os
 import shutil
-import subprocess
 import sys
 
 import pandas as pd
 import pytest
 import yaml
 from support import (
-    ENVIRONMENT,
     ROOT,
     STEADFAIR,
+    command,
     config,
     figures,
     loans,
@@ -20,7 +21,6 @@ from support import (
     write_project,
 )
 
-from steadfair import InputError
 from steadfair.workflow.folder import ResultsFolder
 
 COLUMNS = {
@@ -75,8 +75,10 @@ def test_a_run_publishes_tables_models_and_its_record(finished):
 
 
 def test_the_declared_model_predicts_from_the_raw_table(copy):
-    method = json.loads((copy / "results/upgrade/loans/verdict.json").read_text())["method"]
-    final = copy / "results/upgrade/loans/final.skops"
+    verdict = json.loads((copy / "results/upgrade/loans/verdict.json").read_text())
+    method, final = verdict["method"], copy / "results/upgrade/loans/final.skops"
+    assert verdict["model_sha256"] == hashlib.sha256(final.read_bytes()).hexdigest()
+    assert verdict["config"] == "config.yaml"
     evaluated = copy / f"results/upgrade/models/loans/seed0-dp-{method}.skops"
     assert final.read_bytes() == evaluated.read_bytes()
     steadfair(copy, "predict", final, "loans.csv", "--output", "out.csv")
@@ -84,34 +86,60 @@ def test_the_declared_model_predicts_from_the_raw_table(copy):
 
 
 def test_plain_snakemake_finds_nothing_left_to_do(copy):
-    command = ["snakemake", "-s", ROOT / "Snakefile", "--cores", "1", "--configfile", "config.yaml"]
-    done = subprocess.run(command, cwd=copy, env=ENVIRONMENT, capture_output=True, text=True)
-    assert done.returncode == 0
-    assert "Nothing to be done" in done.stdout + done.stderr
+    done = command(
+        copy, "snakemake", "-s", ROOT / "Snakefile", "-c1", "--configfile", "config.yaml"
+    )
+    assert "Nothing to be done" in done.stdout and "\nupgrade: " in done.stdout
 
 
-def test_a_removed_study_leaves_the_results_and_users_files_stay(copy):
-    (copy / "results/attack/notes.txt").write_text("mine")
-    printed = steadfair(only_update(copy, max_gap=None), "run", "config.yaml").stdout
-    assert "update_evaluate" in printed and "update_fit" not in printed
-    assert [path.name for path in (copy / "results/attack").iterdir()] == ["notes.txt"]
-    assert not (copy / "results/tamper").exists() and not list(copy.rglob("final.skops"))
-    assert "tamper" not in (copy / "results/report.html").read_text()
+def test_files_and_job_lines_say_what_they_are(finished):
+    folder, printed = finished
+    assert "robust_fit (loans, seed 0, linear-rferm" in printed
+    for kind, suffix in ("cache", "npz"), ("logs", "log"), ("logs", "tsv"):
+        assert list(folder.glob(f"results/{kind}/robust_fit/loans-seed0-linear-rferm*-*.{suffix}"))
 
-    before = figures(copy / "results")
+
+def test_files_that_hold_rows_are_for_their_owner_alone(finished):
+    cached = list(finished[0].glob("results/cache/*/*.npz"))
+    assert cached and all(path.stat().st_mode & 0o077 == 0 for path in cached)
+
+
+def test_what_a_run_no_longer_makes_is_kept_until_prune(copy):
+    results = copy / "results"
+    final, before = (results / "upgrade/loans/final.skops").read_bytes(), figures(results)
+    mine = ["attack/notes.txt", "cache/poison_fit/mine-0123456789ab.npz", "cache/plans/mine.json"]
+    for name in mine:
+        (results / name).write_text("mine")
+    (results / "tamper/runs.csv").write_text("edited")
+    steadfair(only_update(copy, max_gap=None), "run", "config.yaml")
+    assert [path.name for path in (results / "attack").iterdir()] == ["notes.txt"]
+    assert (
+        not (results / "tamper").exists() and not (results / "upgrade/loans/final.skops").exists()
+    )
+    assert "tamper" not in (results / "report.html").read_text()
+    (previous,) = (results / "previous").iterdir()
+    assert (previous / "upgrade/loans/final.skops").read_bytes() == final
+    assert (previous / "attack/runs.csv").read_text() == before["attack/runs.csv"]
+
+    before = figures(results)
     assert "Deleted 0 " not in steadfair(copy, "prune", "config.yaml").stdout
-    assert not list((copy / "results/cache/poison_fit").iterdir())
-    (copy / "results/upgrade/runs.csv").unlink()
-    assert "update_evaluate" not in steadfair(copy, "run", "config.yaml").stdout
-    assert figures(copy / "results") == before
+    assert [path.name for path in (results / "cache/poison_fit").iterdir()] == [mine[1][17:]]
+    assert all((results / name).read_text() == "mine" for name in mine)
+    assert [path.read_text() for path in previous.rglob("*") if path.is_file()] == ["edited"]
+    assert "Nothing to be done" in steadfair(copy, "run", "config.yaml").stdout
+    assert figures(results) == before
 
 
-def test_a_failed_run_says_why_and_leaves_no_old_report(copy):
-    write_project(copy, config(dataset={"favourable": "yez"}))
-    done = steadfair(copy, "run", "config.yaml", check=False)
-    assert done.returncode != 0 and "Traceback" not in done.stdout
-    assert "names 'yez', but column 'repaid' holds 'no', 'yes'" in done.stdout
-    assert {path.name for path in (copy / "results").iterdir()} == {"cache", "logs"}
+def test_a_failed_run_says_why_and_leaves_the_earlier_results_as_such(copy):
+    before = {path: path.read_bytes() for path in copy.glob("results/upgrade/**/*.*")}
+    (copy / "typo.yaml").write_text(
+        yaml.safe_dump(config(dataset={"favourable": "yez"}, max_gap=1))
+    )
+    done = steadfair(copy, "run", "typo.yaml", "--gate", check=False)
+    assert done.returncode == 2 and "Traceback" not in done.stdout and "'yez'" in done.stdout
+    assert "Still from the earlier run, of config.yaml" in done.stdout
+    assert before and all(path.read_bytes() == content for path, content in before.items())
+    assert "<code>config.yaml</code>" in (copy / "results/report.html").read_text()
 
 
 def test_a_bad_config_starts_no_job(tmp_path):
@@ -122,28 +150,34 @@ def test_a_bad_config_starts_no_job(tmp_path):
 
 
 def test_a_second_run_in_the_folder_is_refused_and_touches_nothing(copy):
-    first, before = ResultsFolder(copy / "results"), figures(copy / "results")
-    first.lock()
+    before = figures(copy / "results")
+    ResultsFolder(copy / "results").lock()
     done = steadfair(only_update(copy, folds=4), "run", "config.yaml", check=False)
     assert done.returncode != 0 and "Another run is using" in done.stdout
     assert figures(copy / "results") == before
 
 
-def test_a_job_that_outlived_its_run_publishes_nothing(tmp_path):
-    folder = ResultsFolder(tmp_path)
-    folder.lock()
-    folder.claim("later")
-    with pytest.raises(InputError, match="later run"):
-        folder.publish("earlier", ["report.html"], [("report.html", b"stale")])
-    assert not (tmp_path / "report.html").exists()
+def test_damaged_files_are_named_and_made_again(copy):
+    before = figures(copy / "results")
+    (cached,) = copy.glob("results/cache/update_evaluate/*.npz")
+    for path in cached, copy / "results/tamper/runs.csv":
+        content, times = bytearray(path.read_bytes()), path.stat()
+        content[len(content) // 2] ^= 1
+        path.write_bytes(content)
+        os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
+    printed = steadfair(copy, "run", "config.yaml").stdout
+    assert f"{cached.name} is damaged" in printed and "tamper/runs.csv is damaged" in printed
+    assert "update_fit" not in printed and figures(copy / "results") == before
 
 
-def test_a_write_that_fails_leaves_no_part_of_a_result(copy):
-    size = (copy / "results/report.html").stat().st_size - 1
-    no_room = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({size}, {size}))"
-    (copy / "results/upgrade/runs.csv").unlink()
-    command = [sys.executable, "-c", f"{no_room}; {STEADFAIR[-1]}", "run", "config.yaml"]
-    done = subprocess.run(command, cwd=copy, capture_output=True)
-    assert done.returncode != 0 and b"File too large" in done.stderr
-    assert {path.name for path in (copy / "results").iterdir()} == {"cache", "logs"}
+def test_a_write_that_fails_leaves_the_earlier_results_whole(copy):
+    page = (copy / "results/report.html").read_bytes()
+    (copy / "results/run.json").unlink()
+    # Snakemake's own copy of the page fits, and the longer page for this config's name does not.
+    longer = (copy / "config.yaml").rename(copy / "a-longer-name.yaml")
+    limit = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({len(page)},) * 2)"
+    words = [sys.executable, "-c", f"{limit}; {STEADFAIR[-1]}", "run", longer.name]
+    done = command(copy, *words, check=False)
+    assert done.returncode != 0 and "File too large" in done.stdout
+    assert (copy / "results/report.html").read_bytes() == page
     assert not list(copy.rglob("*.partial"))

@@ -60,7 +60,7 @@ def test_edits_on_two_cores_end_in_a_fresh_runs_figures(tmp_path, uninterrupted)
         )
     steadfair(write_project(tmp_path, three_studies()), *RUN, "--cores", "2")
     assert figures(tmp_path / "results") == uninterrupted[0]
-    assert not list((tmp_path / "results").rglob("seed5*"))
+    assert not list((tmp_path / "results").glob("*/models/*/seed5*"))
 
 
 def kill(process, victim):
@@ -117,7 +117,8 @@ def test_a_full_disk_gives_an_error_and_the_run_resumes(tmp_path, uninterrupted)
     command = [*private, "sh", "-c", FULL_DISK, "sh", *STEADFAIR, *RUN]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0 and "No space left on device" in done.stderr, done.stderr
-    assert (tmp_path / "left.txt").read_text().split() == ["cache", "logs"]
+    left = (tmp_path / "left.txt").read_text()
+    assert "report.html" not in left and "partial" not in left
     assert figures(tmp_path / "resumed") == uninterrupted[0]
 
 

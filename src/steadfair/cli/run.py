@@ -12,12 +12,7 @@ import typer
 from steadfair.cli.audit import EXIT_CODES
 from steadfair.core.errors import InputError
 from steadfair.core.files import unwinding_signals
-
-_PACKAGE = Path(__file__).parents[1]
-# A wheel carries the workflow inside the package; an editable install leaves it in the checkout.
-ROOT = (
-    _PACKAGE / "shipped" if (_PACKAGE / "shipped" / "Snakefile").is_file() else _PACKAGE.parents[1]
-)
+from steadfair.workflow import ROOT, SNAKEFILE
 
 
 def _config_file(name: str) -> Path:
@@ -88,7 +83,7 @@ def run(
     )
     # A later --cores replaces ours, and a target may follow an option that takes one value.
     own += ["--workflow-profile", str(ROOT / "profiles" / "default")]
-    own += ["--snakefile", str(ROOT / "Snakefile")]
+    own += ["--snakefile", SNAKEFILE]
     command = [sys.executable, "-m", "snakemake", *own, *options]
     if gate:
         raise typer.Exit(_gated(command))

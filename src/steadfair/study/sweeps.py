@@ -42,6 +42,14 @@ def first_values(kind: type[Study], given: Any) -> Any:
     return given
 
 
+def with_lists(kind: type[Study], resolved: Any, found: list[Variant]) -> Any:
+    """The first variant's dump, with every value of each swept key."""
+    for key in kind.SWEEPS:
+        if (column := key.rpartition(".")[2]) in found[0].values:
+            resolved = _with(resolved, key, list({each.values[column]: 0 for each in found}))
+    return resolved
+
+
 def variants(name: str, kind: type[Study], given: Any) -> list[Variant]:
     lists, found = _lists(kind, given), list[Variant]()
     check_limit("jobs", prod(map(len, lists.values())), f"Study {name!r}", "Sweep fewer values.")

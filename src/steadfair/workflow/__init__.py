@@ -1,1 +1,8 @@
 """From a config to a graph of cached jobs, and from the cache to the results folder."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries the workflow inside the package; an editable install leaves it in the checkout.
+ROOT = _PACKAGE / "shipped" if (_PACKAGE / "shipped/Snakefile").is_file() else _PACKAGE.parents[1]
+SNAKEFILE = str(ROOT / "Snakefile")

@@ -10,6 +10,7 @@ from steadfair.core.errors import InputError
 from steadfair.core.jobs import Cost, Job
 from steadfair.data.plan import DataPlan, plan_data
 from steadfair.report.drawn import Provenance
+from steadfair.study.sweeps import with_lists
 from steadfair.workflow.config import Config
 from steadfair.workflow.graph import Graph, Plan, Publication
 from steadfair.workflow.settings import (
@@ -89,9 +90,9 @@ def _provenance(config: Config, data: dict[str, DataPlan], graph: Graph) -> Prov
         for job in jobs.values():
             versions.update(_named_libraries(json.loads(job.description)["settings"]))
     resolved = config.model_dump(mode="json", exclude={"output"})
-    for name, study in resolved["studies"].items():
-        swept = [variant.values for variant in config.variants(name)]
-        study |= {"sweep": swept} if swept[0] else {}
+    studies = resolved["studies"]
+    for name, study in config.studies.items():
+        studies[name] = with_lists(type(study), studies[name], config.variants(name))
     return Provenance(
         steadfair=fingerprint.version("steadfair"),
         code=fingerprint.digest([fingerprint.code_digest(script) for script in scripts]),
