@@ -7,7 +7,7 @@ from steadfair.metrics.intervals import Rates
 LIMITS = {
     "gap": (gap_risk, 0.085, lambda rates, limit: rates.gap_interval().high <= limit),
     "ratio": (ratio_risk, 0.72, lambda rates, limit: rates.ratio_interval().low >= limit),
-    "rate": (rate_risk, 0.36, lambda rates, limit: rates.bounds()[1].max() <= limit),
+    "rate": (rate_risk, 0.34, lambda rates, limit: rates.bounds()[1].max() <= limit),
 }
 
 
