@@ -1,12 +1,13 @@
 """Get a built-in data set's raw file."""
 
-from steadfair.core.store import Tree
 from steadfair.core.task import Task, run
 from steadfair.data.download import fetch
+from steadfair.data.settings import DownloadSettings
 
 
-def main(task: Task) -> Tree:
-    return {"content": fetch(**task.settings, folder=task.output / "downloads")}
+def main(task: Task) -> bytes:
+    settings = task.settings(DownloadSettings)
+    return fetch(settings.url, settings.sha256, task.file("downloads"))
 
 
 if __name__ == "__main__":

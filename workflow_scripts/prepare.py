@@ -1,13 +1,20 @@
 """Read a table and find its labels, groups and inputs."""
 
-from steadfair.core.store import Tree
+from pathlib import Path
+
 from steadfair.core.task import Task, run
-from steadfair.data.prepare import load_frame, prepare
+from steadfair.data.dataset import Dataset
+from steadfair.data.prepare import read_dataset
+from steadfair.data.settings import PrepareSettings
 
 
-def main(task: Task) -> Tree:
-    content = task.load("file")["content"] if "file" in task.inputs else b""
-    return prepare(load_frame(task.settings, content), task.settings).to_tree()
+def main(task: Task) -> Dataset:
+    settings = task.settings(PrepareSettings)
+    source: bytes | Path = task.load("file", bytes) if task.has("file") else b""
+    if settings.dataset.path:
+        source = task.file("table")
+    names = enumerate(settings.trained_on_files)
+    return read_dataset(settings, source, {n: task.file(f"trained_on_{at}") for at, n in names})
 
 
 if __name__ == "__main__":

@@ -1,13 +1,13 @@
 """Set the test rows aside."""
 
-from steadfair.core.store import Tree
 from steadfair.core.task import Task, run
 from steadfair.data.dataset import Dataset
-from steadfair.data.splits import make_split
+from steadfair.data.settings import SplitSettings
+from steadfair.data.splits import Split, make_split
 
 
-def main(task: Task) -> Tree:
-    return vars(make_split(Dataset.from_tree(task.load("data")), **task.settings))
+def main(task: Task) -> Split:
+    return make_split(task.load("data", Dataset), **dict(task.settings(SplitSettings)))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """Options and checks that several commands share."""
 
+import codecs
+import csv
 import os
 from pathlib import Path
 from typing import Annotated
@@ -7,6 +9,11 @@ from typing import Annotated
 import typer
 
 from steadfair.core.errors import InputError
+from steadfair.data.files import JSON_LINES, PARQUET, WORKBOOKS
+from steadfair.data.opening import inner_suffix, open_bytes
+
+_KINDS = {"page": "an HTML page", "table": "a CSV table", "onnx": "an ONNX model"}
+_PAGES = (".html", ".htm")
 
 HeaderRow = Annotated[
     int | None, typer.Option(metavar="N", help="The header's row, from 1, if it is not found.")
@@ -20,7 +27,11 @@ Decimal = Annotated[
 Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")]
 Encoding = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="The text encoding, such as cp1252, if it is misread."),
+    typer.Option(metavar="NAME", help="The text encoding, such as cp1252, if not UTF-8."),
+]
+Missing = Annotated[
+    list[str] | None,
+    typer.Option(metavar="VALUE", help="Another value that means missing. Repeat it for more."),
 ]
 
 
@@ -38,12 +49,55 @@ def check_outputs(outputs: list[Path | None], inputs: list[Path]) -> None:
             raise InputError(f"Cannot write {path}: its folder is read-only.")
         if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
             raise InputError(f"The output {path} is also an input. Choose another name.")
+        if any(each.resolve() in path.resolve().parents for each in inputs):
+            raise InputError(f"The output {path} lies among the input's parts. Put it elsewhere.")
+
+
+def _kind_of(path: Path) -> str:
+    """What an existing file holds, by its first bytes and, for plain text, its name or shape."""
+    try:
+        with open_bytes(path) as file:
+            start = file.read(8192).removeprefix(codecs.BOM_UTF8)
+    except Exception:  # each kind of compression has its own error
+        return "other"
+    suffix = inner_suffix(path)
+    if start.startswith((b"PK\3\4", b"PAR1", b"\x80")):  # models, workbooks, Parquet and pickles
+        return "other"
+    if start.startswith(b"\x08") or suffix == ".onnx":
+        return "onnx"
+    if b"\0" in start and not start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "other"
+    if start.lstrip().lower().startswith((b"<!doctype html", b"<html")) or suffix in _PAGES:
+        return "page"
+    if suffix in (".csv", ".tsv"):
+        return "table"
+    lines = start.decode(errors="replace").splitlines()[:2]
+    widths = ({len(row) for row in csv.reader(lines, delimiter=mark)} for mark in ",;\t")
+    even = any(len(each) == 1 and min(each) > 1 for each in widths)
+    return "table" if even and suffix in ("", ".txt", ".dat", ".out", ".tab") else "other"
+
+
+def check_targets(
+    inputs: list[Path],
+    *,
+    page: Path | None = None,
+    table: Path | None = None,
+    onnx: Path | None = None,
+) -> None:
+    """As `check_outputs`. Besides, a file is replaced only by another of its kind."""
+    check_outputs([page, table, onnx], inputs)
+    check_csv_name(table)
+    for kind, path in {"page": page, "table": table, "onnx": onnx}.items():
+        if path is not None and path.exists() and path.stat().st_size and _kind_of(path) != kind:
+            raise InputError(
+                f"{path} exists and is not {_KINDS[kind]}, so it is kept. "
+                "Name another file, or delete this one first."
+            )
 
 
 def check_csv_name(output: Path | None) -> None:
-    from steadfair.data.formats import PARQUET, WORKBOOKS
 
-    if output is not None and output.suffix.lower() in (*PARQUET, *WORKBOOKS, ".zip"):
+    if output is not None and output.suffix.lower() in (*PARQUET, *WORKBOOKS, *JSON_LINES, ".zip"):
         raise InputError(f"{output} would hold CSV text. Give it a name ending in .csv or .tsv.")
 
 

@@ -1,8 +1,9 @@
 """A table's cells as the file holds them, before any is read as a number or a category."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from steadfair.core.errors import InputError, listing
 from steadfair.core.limits import check_limit
 from steadfair.data.header import name_by_place, positions
 
+Others = bool | Callable[[str], bool]  # which columns to read beside the named, by their headings
 _TOTAL = re.compile(r"(grand |sub-?)?(totals?|totale|sum|summe|gesamt|average|mean):?", re.I)
 
 
@@ -33,9 +35,16 @@ class Cells:
     def _agree(self, places: Sequence[int]) -> bool:
         return all(self.columns[places[0]].equals(self.columns[at]) for at in places[1:])
 
+    @cached_property
+    def _exact(self) -> dict[str, list[int]]:
+        places: dict[str, list[int]] = {}
+        for at, heading in enumerate(self.header):
+            places.setdefault(heading.strip(), []).append(at)
+        return places
+
     def position(self, name: str) -> int:
         """Where a named column is. Copies of it are harmless only if they agree."""
-        places = positions(self.header, name)
+        places = self._exact.get(name) or positions(self.header, name)
         if not self._agree(places):
             raise InputError(
                 f"{self.path} has {len(places)} different columns named {name!r}. Rename them, or "
@@ -106,12 +115,11 @@ def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def kept_positions(
-    path: Path, header: Sequence[str], named: Sequence[str], all_: bool
+    path: Path, header: Sequence[str], named: Sequence[str], others: Others
 ) -> list[int]:
     check_limit("columns", len(header), str(path), "Leave out the columns that are not needed.")
-    if all_:
-        return list(range(len(header)))
-    return sorted({at for name in named for at in positions(header, name)})
+    more = [at for at, name in enumerate(header) if (others(name) if callable(others) else others)]
+    return sorted({*more, *(at for name in named for at in positions(header, name))})
 
 
 def check_size(path: Path, rows: int, columns: int) -> None:
@@ -138,29 +146,35 @@ def _check_no_totals(path: Path, last: pa.RecordBatch, row: int) -> None:
             raise InputError(f"{path}, row {row} is a row of totals ({word!r}). Delete it.")
 
 
-def gather(
+def sheet_blocks(
     path: Path,
     header: Sequence[str],
     batches: Iterable[tuple[pa.RecordBatch, np.ndarray]],
     keep: Sequence[int],
     separator: str | None = None,
-) -> Cells:
-    """Join batches of rows, each given with its rows' numbers, and leave out the blank rows."""
-    parts: dict[int, list[pa.Array]] = {at: [] for at in keep}
-    numbers: list[np.ndarray] = []
-    count = 0
+) -> Iterator[Cells]:
+    """Batches of rows that people may have edited, each with its rows' numbers, less blank rows."""
+    last = None
     for batch, rows in batches:
         if (blank := _blank_rows(batch)).any():
             batch, rows = batch.filter(pa.array(~blank)), rows[~blank]
         if len(rows):
-            count += len(rows)
-            check_size(path, count, len(keep))
-            for at in keep:
-                parts[at].append(packed(batch.column(at)))
-            numbers.append(rows)
-            last = batch
-    if not count:
+            last = batch, int(rows[-1])
+            columns = {at: pa.chunked_array([packed(batch.column(at))]) for at in keep}
+            yield Cells(path, header, columns, rows, separator)
+    if last is None:
         raise InputError(f"{path} has a header but no rows.")
-    _check_no_totals(path, last, int(numbers[-1][-1]))
-    columns = {at: pa.chunked_array(chunks) for at, chunks in parts.items()}
-    return Cells(path, header, columns, np.concatenate(numbers), separator)
+    _check_no_totals(path, *last)
+
+
+def joined(blocks: Iterable[Cells]) -> Cells:
+    kept, count = [], 0
+    for block in blocks:
+        count += len(block.rows)
+        check_size(block.path, count, len(block.columns))
+        kept.append(block)
+    columns = {
+        at: pa.chunked_array([chunk for block in kept for chunk in block.columns[at].chunks])
+        for at in kept[0].columns
+    }
+    return replace(kept[0], columns=columns, rows=np.concatenate([block.rows for block in kept]))

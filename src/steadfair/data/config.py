@@ -1,7 +1,7 @@
 """Config of a data set, and the keys that every kind of study has."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
@@ -9,13 +9,14 @@ from steadfair.core.errors import suggestion
 from steadfair.core.schema import Count, Name, Number, Schema, Several, Share, Text, one_of
 from steadfair.data.sources import SOURCES
 
-if TYPE_CHECKING:
-    from steadfair.core.jobs import Job
-    from steadfair.data.plan import DataPlan
-
 
 class Below(Schema):
     below: Number = Field(description="Rows whose value is under this number.")
+
+
+class Attributes(Schema):
+    each: Several[Text] = Field(description="Columns that are each judged on their own.")
+    pairs: bool = Field(False, description="Also judge their intersections, two at a time.")
 
 
 def _form(value: Any) -> str:
@@ -25,12 +26,21 @@ def _form(value: Any) -> str:
     return "(rest)" if value == "rest" else "(value)"
 
 
+_MAPPING_OR_VALUE = Discriminator(lambda value: _form(value).replace("rest", "value"))
 Rest = Annotated[Literal["rest"], Tag("(rest)")]
 Values = Annotated[Several[Text], Tag("(value)")]
 GroupRule = Annotated[Annotated[Below, Tag("(mapping)")] | Rest | Values, Discriminator(_form)]
+Sensitive = Annotated[
+    Annotated[Attributes, Tag("(mapping)")] | Values,
+    _MAPPING_OR_VALUE
+]
+Missing = Annotated[
+    Annotated[dict[Text, Several[Text]], Tag("(mapping)")] | Values,
+    _MAPPING_OR_VALUE
+]
 RowCount = Annotated[
     Annotated[dict[Name, Count], Tag("(mapping)")] | Annotated[Count, Tag("(value)")],
-    Discriminator(lambda value: "(mapping)" if isinstance(value, dict) else "(value)"),
+    _MAPPING_OR_VALUE
 ]
 AcceptanceNotions = Annotated[
     Several[Literal["dp", "eo", "eodds"]],
@@ -60,14 +70,24 @@ class DatasetConfig(Schema):
         description="`adult`, `german`, `compas`, `arrhythmia` or `synthetic`. "
         "Other keys override its own.",
     )
-    path: Text | None = Field(None, description="Your table: CSV, TSV, Parquet or Excel.")
+    path: Text | None = Field(None, description="Your table: CSV, TSV, JSON Lines, Excel, or a Parquet file or folder.")
     target: Text = Field(description="The label column.")
     favourable: Several[Text] = Field(description="The label or labels that a person wants.")
     unfavourable: Annotated[Rest | Values, Discriminator(_form)] | None = Field(
         None, description="The other labels, or `rest`. Needed when there are more than two."
     )
-    sensitive: Several[Text] = Field(
-        description="The group column, or several whose combinations are the groups."
+    ignore: Several[Text] | None = Field(
+        None, description="Labels whose outcome counts as unknown, such as `withdrawn`."
+    )
+    sensitive: Sensitive = Field(
+        description="The group column; several whose combinations are the groups; or "
+        "`{each: [sex, age], pairs: true}`, to judge each alone and, with `pairs`, two at a time."
+    )
+    bands: dict[Text, Several[Number]] | None = Field(
+        None, description="Numeric sensitive column → where its bands start: `{age: [26, 62]}`."
+    )
+    min_group: Count | None = Field(
+        None, description="Groups of fewer rows are listed as not judged. Their rows still train."
     )
     groups: dict[Text, GroupRule] | None = Field(
         None,
@@ -75,14 +95,31 @@ class DatasetConfig(Schema):
         "counts; rows that match none are dropped and counted.",
     )
     features: Several[Text] | None = Field(None, description="Inputs to keep. All by default.")
-    drop: list[Text] | Several[Text] = Field([], description="Columns to leave out.")
+    drop: list[Text] | Several[Text] = Field(
+        [], description="Columns to leave out. No model can read them."
+    )
+    weight: Text | None = Field(None, description="The column of row weights. Never an input.")
+    identifier: Text | None = Field(
+        None,
+        description="The column that names a row in a list of suspects, or `none`. Never an "
+        "input. By default, one that is named and filled like an identifier.",
+    )
+    missing: Missing | None = Field(
+        None, description="More values that mean missing: a list, or column → a list."
+    )
+    categories: Several[Text] | None = Field(
+        None, description="Columns that are categories whatever they look like."
+    )
+    extremes: Several[Text] | None = Field(
+        None, description="Inputs whose few huge values are real, and are to be used as they are."
+    )
     use_sensitive: bool = Field(False, description="Whether the sensitive columns are inputs.")
     encoding: Literal["onehot", "ordinal"] = Field("onehot", description="How text is encoded.")
     header_row: Count | None = Field(None, description="The header's line, from 1, if not found.")
     separator: Text | None = Field(None, description="The cell separator, if not found.")
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark, if ambiguous.")
     sheet: Text | None = Field(None, description="The Excel sheet.")
-    charset: Text | None = Field(None, description="The text encoding, if it is misread: `cp1250`.")
+    charset: Text | None = Field(None, description="The text encoding, if not UTF-8: `cp1252`.")
     size: Count | None = Field(None, description="Rows to generate for `synthetic`; 4,000.")
 
     @model_validator(mode="before")
@@ -100,13 +137,26 @@ class DatasetConfig(Schema):
                 defaults = {key: value for key, value in defaults.items() if key not in values}
         return defaults | given
 
+    @property
+    def sensitive_columns(self) -> list[str]:
+        return self.sensitive.each if isinstance(self.sensitive, Attributes) else self.sensitive
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if (self.builtin is None) == (self.path is None):
             raise ValueError("give either `builtin` or `path`")
-        if self.target in [*self.sensitive, *(self.features or [])]:
+        sensitive = self.sensitive_columns
+        if self.target in [*sensitive, *(self.features or [])]:
             raise ValueError(f"the target {self.target!r} cannot be an input or a group column")
-        if self.groups is not None and (len(self.sensitive) > 1 or len(self.groups) < 2):
+        if self.weight in (self.target, *sensitive):
+            raise ValueError(f"the weight {self.weight!r} needs a column of its own")
+        for name in self.bands or ():
+            if name not in sensitive:
+                hint = suggestion(name, sensitive)
+                raise ValueError(f"`bands` names {name!r}, which is not sensitive. {hint}")
+        if self.groups is not None and self.bands:
+            raise ValueError("give `groups` or `bands`, not both")
+        if self.groups is not None and (len(sensitive) > 1 or len(self.groups) < 2):
             raise ValueError("`groups` needs exactly one sensitive column and at least two groups")
         if self.groups is not None and list(self.groups.values()).count("rest") > 1:
             raise ValueError("only one group can be `rest`")
@@ -117,13 +167,16 @@ class DatasetConfig(Schema):
 
 class SplitConfig(Schema):
     time: Text | None = Field(None, description="Test on the latest rows by this column.")
-    person: Text | None = Field(None, description="Keep rows that share this column together.")
+    person: Text | None = Field(
+        None,
+        description="The column that says whose row it is, or `none`. Intervals count persons, "
+        "and without `time` a person stays on one side. By default it is found by its name.",
+    )
 
-    @model_validator(mode="after")
-    def _one_way(self) -> Self:
-        if self.time and self.person:
-            raise ValueError("give `time` or `person`, not both")
-        return self
+
+def declined(column: str | None) -> bool:
+    """Whether a key that names a column says `none`."""
+    return column is not None and column.lower() == "none"
 
 
 @dataclass(frozen=True)
@@ -133,16 +186,15 @@ class Reserved:
     text: tuple[str, ...] = ()
     numbers: tuple[str, ...] = ()
     marks: tuple[str, ...] = ()  # yes/no columns; they reach a step as 0.0 and 1.0
-    everything: bool = False  # keep every column, for a saved model that may ask for any
+    trained_on: tuple[str, ...] = ()  # as marks, or train/test, or a study's trained_on.json
+    everything: bool = False  # keep all but the dropped columns: a saved model may ask for any
+    identifier: bool = False  # keep the column that names a row
 
 
-class Study(Schema):
-    """What the workflow needs of a kind of study."""
+class Sampling(Schema):
+    """The keys by which a study of any kind takes its rows."""
 
-    # The columns of runs.csv that tell runs of one data set and seed apart.
-    RUN_KEYS: ClassVar[tuple[str, ...]]
-
-    kind: str = Field(description="`update`, `robust` or `poison`.")
+    kind: str = Field(description="`update`, `robust`, `poison` or `joint`.")
     datasets: Several[Name] = Field(description="Names from `datasets`.")
     test_share: Share = Field(0.25, description="The share of rows held out for the final figures.")
     split: SplitConfig = Field(SplitConfig(), description="Random, or by `time` or `person`.")
@@ -163,13 +215,3 @@ class Study(Schema):
 
     def reserved(self) -> Reserved:
         return Reserved()
-
-    def jobs(self, data: "DataPlan", seed: int) -> list["Job"]:
-        """The evaluation jobs for one data set and seed.
-
-        Each has an input `fit`: the job or jobs whose trees hold `models`, name → model tree.
-        Each returns `runs` (rows of runs.csv, with a model's name as `model_file`), and may return
-        `details` (for the report) and `deliver` (file name → text, or → {"model": name}), which
-        is published for the first seed under OUTPUT/STUDY/DATASET/.
-        """
-        raise NotImplementedError

@@ -1,12 +1,14 @@
 """A prepared data set in NumPy alone: raw columns, labels and groups."""
 
-from dataclasses import asdict, dataclass
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from steadfair.core.errors import InputError, suggestion
-from steadfair.core.store import Tree
+from steadfair.data.sample import Sample
+
+ALIASES = {"true": "1", "false": "0", "1": "true", "0": "false"}
 
 
 @dataclass(frozen=True)
@@ -54,11 +56,15 @@ class Labels:
     favourable_keys: list[str]
     unfavourable_keys: list[str]
 
+    def sides(self) -> dict[str, int]:
+        """+1 or −1 for each key. A label 1 is also `true`, and 0 `false`."""
+        own = dict.fromkeys(self.favourable_keys, 1) | dict.fromkeys(self.unfavourable_keys, -1)
+        return {ALIASES[key]: side for key, side in own.items() if key in ALIASES} | own
+
     def accepted(self, table: Table, column: str) -> np.ndarray:
         """Read a column of predictions, refusing anything that is not a label."""
-        sides = dict.fromkeys(self.favourable_keys, 1) | dict.fromkeys(self.unfavourable_keys, -1)
         values = table[column]
-        side = values.lookup(sides, 0)
+        side = values.lookup(self.sides(), 0)
         if not side.all():
             row = int(np.argmin(side != 0))
             found = repr(values.names[values.codes[row]]) if values.codes[row] >= 0 else "nothing"
@@ -70,33 +76,65 @@ class Labels:
 
 
 @dataclass(frozen=True)
+class GroupSize:
+    attribute: str
+    name: str
+    rows: int  # with a label
+    rows_without_label: int
+
+
+@dataclass(frozen=True)
+class About:
+    """What a report or a verdict says about a data set."""
+
+    source: str  # a built-in's name, or the table's path
+    sha256: str | None
+    credit: str | None
+    target: str
+    favourable: str
+    sensitive: list[str]
+    inputs: list[str]
+    dropped: list[str]
+    weight: str | None
+    rows: int  # with a label and a group
+    rows_without_group: int
+    rows_without_label: int
+    groups: list[GroupSize]
+    notes: list[str]  # what was decided for the user, in sentences
+
+
+@dataclass(frozen=True)
 class Dataset:
-    table: Table
+    """Every row that has a group, labelled or not. A `Split` adds a study's persons and times."""
+
+    sample: Sample[Table]
     inputs: list[str]
     encoding: str
-    y: np.ndarray  # +1 is the favourable outcome, −1 the other
-    groups: np.ndarray  # a code for each row, into group_names
-    group_names: list[str]
     labels: Labels
-    about: dict[str, Any]  # counts and credit, for the report
+    about: About
+    missing: dict[str, list[str]] = field(default_factory=dict)  # column → the user's own marks
+    # Columns that order or join rows, as ranks and codes, which tell nothing about a person.
+    persons: dict[str, np.ndarray] = field(default_factory=dict)
+    times: dict[str, np.ndarray] = field(default_factory=dict)
+    found_person: str | None = None  # for a study that names none
+    identifiers: dict[str, np.ndarray] = field(default_factory=dict)  # text, if a study asks
 
     def __len__(self) -> int:
-        return len(self.y)
+        return len(self.sample)
 
-    def to_tree(self) -> Tree:
-        columns = [
-            [name, vars(each) if isinstance(each, Categories) else each]
-            for name, each in self.table.columns.items()
-        ]
-        table = {"columns": columns, "lines": self.table.lines}
-        return vars(self) | {"table": table, "labels": asdict(self.labels)}
+    @property
+    def table(self) -> Table:
+        return self.sample.X
 
-    @classmethod
-    def from_tree(cls, tree: Tree) -> Self:
-        columns = {
-            name: Categories(**each) if isinstance(each, dict) else each
-            for name, each in tree["table"]["columns"]
-        }
-        table = Table(columns, tree["table"]["lines"])
-        parts: Tree = tree | {"table": table, "labels": Labels(**tree["labels"])}
-        return cls(**parts)
+    @property
+    def y(self) -> np.ndarray:
+        return self.sample.y
+
+    @property
+    def groups(self) -> np.ndarray:
+        """The first attribute's codes."""
+        return self.sample.groups.codes
+
+    @property
+    def group_names(self) -> list[str]:
+        return list(self.sample.groups.names)

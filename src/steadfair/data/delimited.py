@@ -1,18 +1,13 @@
 """Reading the cells of a CSV or TSV file, compressed or not."""
 
-import bz2
-import codecs
 import csv
-import gzip
 import io
-import lzma
-import zipfile
+import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,56 +15,14 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from steadfair.core.errors import InputError
-from steadfair.data.cells import Cells, gather, is_blank, kept_positions
+from steadfair.data.cells import Cells, Others, is_blank, kept_positions, sheet_blocks
 from steadfair.data.header import SEARCHED_ROWS, Layout, Rows, filled, find_header
+from steadfair.data.opening import open_bytes, open_text, undecodable
 
 SEPARATORS = (",", ";", "\t", "|")
 _BLOCK = 4 << 20
-# What Windows programs write. Other Latin code pages cannot be told from cp1252 on short cells.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
-
-
-def _open_zip(path: Path) -> IO[bytes]:
-    with zipfile.ZipFile(path) as archive:
-        names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
-        if len(names) != 1:
-            raise InputError(f"{path} holds {len(names)} files. Unpack it and name the table.")
-        return archive.open(names[0])
-
-
-_OPENERS: dict[str, Callable[[Path], Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-    ".zip": _open_zip,
-}
-
-
-def _open(path: Path) -> IO[bytes]:
-    opener = _OPENERS.get(path.suffix.lower())
-    return opener(path) if opener else path.open("rb")
-
-
-def _encoding(path: Path) -> str:
-    """The encoding, judged by the first block that is not plain ASCII."""
-    with _open(path) as file:
-        blocks = iter(lambda: file.read(_BLOCK) + file.readline(_BLOCK), b"")
-        sample = next((block for block in blocks if not block.isascii()), b"")
-    if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    with suppress(UnicodeDecodeError):
-        codecs.utf_8_decode(sample)
-        return "utf-8"
-    from charset_normalizer import from_bytes
-
-    telling = b"\n".join(line for line in sample.splitlines() if not line.isascii())
-    match = from_bytes(telling, cp_isolation=_ENCODINGS).best()
-    if match is None:
-        raise InputError(
-            f"{path} is not text in a known encoding. Save it as CSV in UTF-8 or, if it is a "
-            "workbook, Parquet or compressed, end its name in .xlsx, .parquet or .gz."
-        )
-    return match.encoding
+# As R's write.table starts a file.
+_SPACED_HEADER = re.compile(r'"[^"\r\n]*"( "[^"\r\n]*")+[\r\n]')
 
 
 def _first_rows(head: str, separator: str, most: int) -> tuple[list[list[str]], list[int]]:
@@ -89,6 +42,22 @@ def _width(header: Sequence[str], below: Rows) -> int:
     usual = Counter(map(len, rows)).most_common(1)[0][0] if rows else len(header)
     spare = [header[usual:], *(row[len(header) :] for row in rows)]
     return len(header) if any(map(filled, spare)) else usual
+
+
+def _has_row_names(header: Sequence[str], below: Rows, separator: str, quoted: bool) -> bool:
+    """Whether each row starts with a name for which the header has no cell, as R writes it."""
+    rows = [row for row in below if filled(row)]
+    if not any(row[-1].strip() for row in rows) or {*map(len, rows)} != {len(header) + 1}:
+        return False
+    names, beside = ([row[at] for row in rows] for at in (0, 1))
+    if len(set(names)) < len(rows) or not all(names):
+        return False
+    if separator != "," or quoted:
+        return True
+    # Unquoted decimal commas also give each row a cell too many: 1,12,5 under id,amount.
+    counted = all(map(str.isdecimal, names)) and names == sorted(names, key=int)
+    keyed = re.search(r"(id|no|nr|number|key|row|index)\W*$", header[0], re.IGNORECASE)
+    return counted and len(rows) > 2 and (not keyed or len(set(beside)) == len(rows))
 
 
 def _check_quotes(path: Path, batch: pa.RecordBatch, rows: np.ndarray, separator: str) -> None:
@@ -124,7 +93,7 @@ def _batches(
     columns = [str(at) for at in range(width)]
     done = 0
     try:
-        with _open(path) as file:
+        with open_bytes(path) as file:
             for batch in pyarrow.csv.open_csv(
                 file,
                 pyarrow.csv.ReadOptions(
@@ -154,6 +123,8 @@ def _batches(
     except pa.ArrowInvalid as error:
         if ragged:
             raise _ragged(path, *ragged[0], names, separator) from None
+        if "invalid UTF8" in str(error):
+            raise undecodable(path, encoding) from error
         if "straddl" in str(error):
             raise InputError(
                 f"{path} has a row longer than {_BLOCK >> 20} MB, after row {first + done - 1}. "
@@ -180,29 +151,33 @@ def _unquoted(batch: pa.RecordBatch) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays(columns, schema=batch.schema)
 
 
-def read_delimited(path: Path, named: Sequence[str], others: bool, layout: Layout) -> Cells:
-    encoding = layout.encoding or _encoding(path)
-    try:
-        with io.TextIOWrapper(_open(path), encoding, newline="") as file:
-            head = file.read(_BLOCK).removeprefix("\ufeff")
-    except LookupError:
-        raise InputError(f"{encoding!r} is not a known encoding. Try 'cp1252'.") from None
+def read_delimited(
+    path: Path, named: Sequence[str], others: Others, layout: Layout, encoding: str
+) -> Iterator[Cells]:
+    with open_text(path, encoding) as file:
+        head = file.read(_BLOCK).removeprefix("\ufeff")
     if head[:20].count("\0") >= 8:
         raise InputError(
             f"{path} is not text in the encoding {encoding}. Save it as CSV in UTF-8, or name its "
             "encoding, such as utf-16-le."
         )
     most = SEARCHED_ROWS + (layout.header_row or 0)
-    readings = {each: _first_rows(head, each, most) for each in layout.separator or SEPARATORS}
+    separators = layout.separator or (" " if _SPACED_HEADER.match(head) else SEPARATORS)
+    readings = {each: _first_rows(head, each, most) for each in separators}
     separator, at = find_header(
         path, {each: rows for each, (rows, _) in readings.items()}, named, layout.header_row
     )
     rows, lines = readings[separator]
     if len(rows) < most and not any(map(filled, rows[at + 1 :])) and len(head) < 100_000:
         raise InputError(f"{path} has a header but no rows.")
-    width = _width(rows[at], rows[at + 1 :])
-    header = rows[at][:width]
+    header, below = rows[at], rows[at + 1 :]
+    quoted = bool(re.search(r'\n"[^"]*"' + re.escape(separator), head[:10_000]))
+    if _has_row_names(header, below, separator, quoted and head.startswith('"')):
+        header = ["", *header]
+    width = _width(header, below)
+    header = header[:width]
     batches = _batches(path, encoding, separator, lines[at], at + 2, width, len(header))
     if f'{separator} "' in head:
         batches = ((_unquoted(batch), numbers) for batch, numbers in batches)
-    return gather(path, header, batches, kept_positions(path, header, named, others), separator)
+    keep = kept_positions(path, header, named, others)
+    return sheet_blocks(path, header, batches, keep, separator)

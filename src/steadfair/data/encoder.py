@@ -2,36 +2,49 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypedDict
 
 import numpy as np
 
 from steadfair.core.errors import InputError
 from steadfair.core.limits import check_limit
-from steadfair.core.store import Tree
 from steadfair.data.dataset import Categories, Table
+from steadfair.data.inputs import check_categories
 
 
-def _standardiser(values: np.ndarray) -> Tree:
+class Part(TypedDict, total=False):
+    """How one column is encoded. Model files hold these, so a key's meaning never changes."""
+
+    name: str
+    kind: str  # number, onehot, ordinal or codes
+    keys: list[str]  # the categories, for all but a number
+    fill: float  # stands in for a missing number
+    mean: float  # with `scale`, standardises a number or an ordinal code
+    scale: float
+
+
+def _standardiser(values: np.ndarray) -> Part:
     if np.ptp(values) == 0:
-        return {"mean": float(values[0]), "scale": 1.0}
-    return {"mean": float(values.mean()), "scale": float(values.std())}
+        return Part(mean=float(values[0]), scale=1.0)
+    return Part(mean=float(values.mean()), scale=float(values.std()))
 
 
-def _learn(name: str, column: np.ndarray | Categories, encoding: str) -> Tree:
+def _learn(name: str, column: np.ndarray | Categories, encoding: str) -> Part:
     if not isinstance(column, Categories):
         known = column[~np.isnan(column)]
         fill = float(np.median(known)) if len(known) else 0.0
         filled = np.where(np.isnan(column), fill, column)
-        return {"name": name, "kind": "number", "fill": fill} | _standardiser(filled)
-    keys = sorted([*column.keys, ""][code] for code in np.unique(column.codes))
-    part = {"name": name, "kind": encoding, "keys": keys}
+        return Part(name=name, kind="number", fill=fill) | _standardiser(filled)
+    known_keys = [*column.keys, ""]
+    keys = sorted(known_keys[code] for code in np.unique(column.codes))
+    check_categories(name, keys, "Leave it out of the inputs.")
+    part = Part(name=name, kind=encoding, keys=keys)
     if encoding == "ordinal":
         part |= _standardiser(column.lookup({key: i for i, key in enumerate(keys)}, -1))
     return part
 
 
-def _width(part: Tree) -> int:
+def _width(part: Part) -> int:
     return len(part["keys"]) if part["kind"] == "onehot" else 1
 
 
@@ -43,7 +56,7 @@ class Encoder:
     missing (`codes`).
     """
 
-    parts: list[Tree]
+    parts: list[Part]
 
     @classmethod
     def fit(cls, table: Table, inputs: Sequence[str], encoding: str) -> Self:
@@ -67,7 +80,7 @@ class Encoder:
         """With plain codes for one-hot columns of up to `most` categories, as trees take them."""
         short = [part["kind"] == "onehot" and _width(part) <= most for part in self.parts]
         pairs = zip(self.parts, short, strict=True)
-        return Encoder([part | {"kind": "codes"} if change else part for part, change in pairs])
+        return Encoder([part | Part(kind="codes") if change else part for part, change in pairs])
 
     def needs(self) -> dict[str, str]:
         """Column → how to read it: `number` or `text`."""

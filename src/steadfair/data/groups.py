@@ -1,78 +1,176 @@
-"""Groups of people, from one sensitive column or the combinations of several."""
+"""Groups of people: from one sensitive column, from its bands, or from several together."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from itertools import combinations, pairwise
 from typing import Any
 
 import numpy as np
 
-from steadfair.core.errors import InputError
+from steadfair.core.errors import InputError, suggestion
 from steadfair.core.limits import check_limit
 from steadfair.data.rows import check_same_rows
-from steadfair.data.text import categorise
+from steadfair.data.text import MANY, MISSING, NULLS, canonical, categorise
 
-_ADVICE = "Merge rare values, or put a numeric column such as age into bands."
+FEWEST_ROWS = 10
+_ADVICE = "Put a numeric column such as age into `bands`, or set rare values aside by `min_group`."
 
 
 @dataclass(frozen=True)
 class Groups:
-    """Each row's position in `names`; −1 for a row with no group."""
+    """One attribute: each row's position in `names`, or −1 where it has no group to judge."""
 
     codes: np.ndarray
     names: tuple[str, ...]
+    name: str = "group"
+    small: dict[str, int] = field(default_factory=dict)  # too small to judge → rows in the table
+
+    def only(self, kept: np.ndarray) -> "Groups":
+        """With the groups that the mask `kept` marks. The rows of the others get −1."""
+        if kept.all():
+            return self
+        recode = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1).astype(np.int32)
+        names = tuple(name for name, keep in zip(self.names, kept, strict=True) if keep)
+        return replace(self, codes=recode[self.codes], names=names)
+
+    def sizes(self, among: np.ndarray | None = None) -> np.ndarray:
+        codes = self.codes if among is None else self.codes[among]
+        return np.bincount(codes + 1, minlength=len(self.names) + 1)[1:]
 
 
-def _columns(features: Any) -> list[Any]:
+def _columns(features: Any) -> list[tuple[str, Any]]:
     if isinstance(features, Mapping):
         check_same_rows({str(name): values for name, values in features.items()})
-        return list(features.values())
+        return [(str(name), values) for name, values in features.items()]
     if hasattr(features, "iloc") and features.ndim == 2:
-        return [features.iloc[:, at] for at in range(features.shape[1])]
-    if getattr(features, "ndim", None) == 1:
-        return [features]
-    array = np.asarray(features, dtype=object if isinstance(features, list | tuple) else None)
-    if array.ndim not in (1, 2):
-        raise InputError(
-            "sensitive_features must hold a value for each row, or a column for each attribute, "
-            f"but found {features!r:.60}."
-        )
-    return [array] if array.ndim == 1 else list(array.T)
+        return [(str(name), values) for name, values in features.items()]
+    if getattr(features, "ndim", None) != 1:
+        kind = object if isinstance(features, list | tuple) else None
+        if (array := np.asarray(features, dtype=kind)).ndim not in (1, 2):
+            raise InputError(
+                "sensitive_features must hold a value for each row, or a column for each "
+                f"attribute, but found {features!r:.60}."
+            )
+        if array.ndim == 2:
+            return [(f"column {at}", values) for at, values in enumerate(array.T)]
+        features = array
+    name = getattr(features, "name", None)
+    return [(name if isinstance(name, str) else "group", features)]
 
 
-def _joined(parts: tuple[str, ...]) -> str:
-    """Quoting a part that holds the separator keeps two combinations from sharing a name."""
-    return " & ".join(
-        json.dumps(part, ensure_ascii=False) if "&" in part or '"' in part else part
-        for part in parts
+def _banded(values: Any, name: str, cuts: Sequence[float]) -> Groups:
+    import pandas as pd
+
+    starts = np.unique(np.asarray(cuts, dtype=float))
+    if not len(starts) or not np.isfinite(starts).all():
+        raise InputError(f"The bands of {name!r} need one or more finite numbers to start at.")
+    column = pd.Series(values)
+    numbers = pd.to_numeric(column, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+    for value in column[np.isnan(numbers)].unique():
+        if canonical(value) not in (None, *MISSING):
+            raise InputError(f"Bands need numbers, but column {name!r} holds {str(value)!r}.")
+    words = [f"{start:.15g}" for start in starts]
+    between = (f"{low} to under {high}" for low, high in pairwise(words))
+    names = (f"under {words[0]}", *between, f"{words[-1]} or more")
+    codes = np.where(np.isnan(numbers), -1, np.searchsorted(starts, numbers, side="right"))
+    groups = Groups(codes.astype(np.int32), names, name)
+    return groups.only(groups.sizes() > 0)
+
+
+def column_groups(values: Any, name: str, cuts: Sequence[float] | None = None) -> Groups:
+    """The values of one column, or its bands, each of which starts at one of `cuts`."""
+    if cuts is not None:
+        return _banded(values, name, cuts)
+    codes, names = categorise(values, few=True)
+    if len(names) > MANY:
+        check_limit("groups", len(names), f"The sensitive column {name!r}", _ADVICE)
+    real = np.array([canonical(each) not in NULLS for each in names], dtype=bool)
+    return Groups(codes, names, name).only(real)
+
+
+def _quoted(groups: Groups) -> Groups:
+    """Quoting a name that holds the separator keeps two combinations from sharing one."""
+    names = (
+        json.dumps(name, ensure_ascii=False) if "&" in name or '"' in name else name
+        for name in groups.names
     )
+    return replace(groups, names=tuple(names))
+
+
+def _crossed(first: Groups, second: Groups) -> Groups:
+    """The combinations that occur. A row with an empty part has no group."""
+    import pandas as pd
+
+    known, width = (first.codes >= 0) & (second.codes >= 0), len(second.names)
+    pairs = first.codes[known].astype(np.int64) * width + second.codes[known]
+    codes = np.full(len(known), -1, dtype=np.int32)
+    codes[known], occurring = pd.factorize(pairs, sort=True)
+    names = (f"{first.names[pair // width]} & {second.names[pair % width]}" for pair in occurring)
+    return Groups(codes, tuple(names), f"{first.name} & {second.name}")
+
+
+def _judged(parts: Sequence[Groups], min_group: int | None) -> Groups:
+    groups = parts[0] if len(parts) == 1 else reduce(_crossed, map(_quoted, parts))
+    if min_group:
+        sizes = groups.sizes()
+        pairs = zip(groups.names, sizes.tolist(), strict=True)
+        small = {name: rows for name, rows in pairs if rows < min_group}
+        groups = replace(groups.only(sizes >= min_group), small=small)
+    check_limit("groups", len(groups.names), f"The attribute {groups.name!r}", _ADVICE)
+    return groups
+
+
+def combine(
+    columns: Sequence[Groups], *, each: bool, pairs: bool, min_group: int | None
+) -> tuple[Groups, ...]:
+    """The attributes to judge: all columns together, or `each` alone and then any `pairs`."""
+    if not each:
+        return (_judged(columns, min_group),)
+    chosen = [*combinations(columns, 1), *(combinations(columns, 2) if pairs else ())]
+    return tuple(_judged(parts, min_group) for parts in chosen)
+
+
+def make_attributes(
+    columns: Any,
+    *,
+    each: bool = False,
+    pairs: bool = False,
+    bands: Mapping[str, Sequence[float]] | None = None,
+    min_group: int | None = None,
+) -> tuple[Groups, ...]:
+    """The attributes of a column, a frame, a mapping of columns or an array. See `combine`."""
+    named, bands = _columns(columns), bands or {}
+    if not named:
+        raise InputError("sensitive_features has no columns.")
+    if pairs and not each:
+        raise InputError("`pairs` adds the intersections of the columns under `each`. Give those.")
+    if min_group is not None and min_group < 1:
+        raise InputError(f"`min_group` must be at least 1, not {min_group}.")
+    for name in bands.keys() - dict(named).keys():
+        hint = suggestion(name, dict(named))
+        raise InputError(f"`bands` names {name!r}, which is not a sensitive column. {hint}")
+    singles = [column_groups(values, name, bands.get(name)) for name, values in named]
+    return combine(singles, each=each, pairs=pairs, min_group=min_group)
 
 
 def encode_groups(sensitive_features: Any) -> Groups:
-    """The groups of one column, or the combinations that occur in several.
+    """The groups of one column, or the combinations that occur in several."""
+    return make_attributes(sensitive_features)[0]
 
-    A row with any empty part has no group.
+
+def check_group_sizes(attributes: Sequence[Groups], y: np.ndarray) -> None:
+    """Refuse to bound a gap to a group of a few rows, whose rate can take only a few values.
+
+    With one row it is 0 or 1, and only a model that decides alike for everyone meets the bound.
     """
-    columns = _columns(sensitive_features)
-    if not columns:
-        raise InputError("sensitive_features has no columns.")
-    codes, names = categorise(columns[0], few=True)
-    check_limit("groups", len(names), "The sensitive column", _ADVICE)
-    if len(columns) == 1:
-        return Groups(codes, names)
-
-    parts: list[tuple[str, ...]] = [(name,) for name in names]
-    for column in columns[1:]:
-        more, names = categorise(column, few=True)
-        check_limit("groups", len(names), "A sensitive column", _ADVICE)
-        known = (codes >= 0) & (more >= 0)
-        pairs = codes[known] * len(names) + more[known]
-        occurs = np.bincount(pairs) > 0
-        check_limit("groups", int(occurs.sum()), "The combination of sensitive columns", _ADVICE)
-        parts = [
-            (*parts[pair // len(names)], names[pair % len(names)])
-            for pair in np.flatnonzero(occurs)
-        ]
-        codes = np.full(len(known), -1, dtype=np.int32)
-        codes[known] = (np.cumsum(occurs, dtype=np.int32) - 1)[pairs]
-    return Groups(codes, tuple(_joined(each) for each in parts))
+    for groups in attributes:
+        sizes = groups.sizes(y != 0)
+        for at in np.flatnonzero((sizes > 0) & (sizes < FEWEST_ROWS)):
+            raise InputError(
+                f"The group {groups.names[at]!r} of {groups.name!r} has {sizes[at]} labelled "
+                f"row{'s' * int(sizes[at] > 1)}, too few to train to a bound on: it needs "
+                f"{FEWEST_ROWS}. Correct the value if it is a slip, or merge the group with "
+                "another. In a config, `min_group: 30` leaves such groups unjudged."
+            )

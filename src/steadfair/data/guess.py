@@ -12,7 +12,8 @@ from steadfair.core.limits import LIMITS
 from steadfair.data.cells import Cells, is_text
 from steadfair.data.groups import encode_groups
 from steadfair.data.numbers import Reading
-from steadfair.data.tables import parse_times, to_frame
+from steadfair.data.tables import to_frame
+from steadfair.data.times import parse_times
 from steadfair.data.text import MISSING, NO, YES, canonical, categorise, find
 
 # Words in the names of columns.

@@ -1,5 +1,6 @@
 """Reading a column of text as numbers, however its locale writes them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NoReturn
 
@@ -48,10 +49,14 @@ class Reading:
     fits: dict[str, np.ndarray]
 
     @classmethod
-    def of(cls, column: pa.ChunkedArray, rows: np.ndarray, where: str) -> "Reading":
+    def of(
+        cls, column: pa.ChunkedArray, rows: np.ndarray, where: str, marks: Sequence[str] = ()
+    ) -> "Reading":
+        """`marks` are the user's own words for a missing value."""
         encoded = column.dictionary_encode().combine_chunks()
         plain = typed = trimmed(encoded.dictionary)
-        missing = pc.is_in(pc.utf8_lower(typed), pa.array(("", *MISSING)))
+        own = (mark.strip().lower() for mark in marks)
+        missing = pc.is_in(pc.utf8_lower(typed), pa.array(["", *MISSING, *own]))
         missing = missing.to_numpy(zero_copy_only=False)
         if not (missing | _matches(typed, r"^-?[\d.,]+$")).all():
             plain = pc.utf8_normalize(typed, "NFKC")
@@ -90,7 +95,8 @@ class Reading:
             self._refuse(
                 word,
                 "is not a number, in a column of numbers. "
-                "Correct or empty the cell, or leave the column out.",
+                "Correct the cell, list its value under `missing`, or list the column under "
+                "`categories` or `drop`.",
             )
         marks = self.marks()
         if given or not marks:
@@ -112,6 +118,12 @@ class Reading:
                 )
             return likely or "."
         return marks[0]
+
+    def style(self, given: str | None, likely: str | None) -> tuple[str | None, float | None]:
+        """The decimal mark and the unit that `values` goes by, where they make a difference."""
+        known = ~self.missing
+        marked = (_matches(self.plain, "[.,]") & known).any()
+        return self._mark(given, likely) if marked else None, self._unit() if known.any() else None
 
     def values(self, given: str | None = None, likely: str | None = None) -> np.ndarray:
         """The numbers, NaN where missing.

@@ -8,7 +8,9 @@ from steadfair.core.errors import InputError
 from steadfair.core.fingerprint import file_digest
 from steadfair.core.jobs import Job, Size
 from steadfair.core.limits import check_limit
-from steadfair.data.config import DatasetConfig, Study, rows_for
+from steadfair.data.config import DatasetConfig, Sampling, declined, rows_for
+from steadfair.data.files import table_digest, table_files
+from steadfair.data.settings import DownloadSettings, PrepareSettings, SplitSettings
 from steadfair.data.sources import SOURCES
 
 
@@ -20,59 +22,65 @@ class DataPlan:
     size: Size
 
     def split(
-        self, study: Study, seed: int, *, rows: int | None = None, seen: Sequence[str] = ()
+        self, study: Sampling, seed: int, *, rows: int | None = None, seen: Sequence[str] = ()
     ) -> Job:
-        """`rows` overrides the study's. Rows marked in a `seen` column are never test rows."""
-        settings = study.split.model_dump() | {
-            "seed": seed,
-            "test_share": study.test_share,
-            "rows": rows or rows_for(study.rows, self.name),
+        """`rows` overrides the study's. Rows that `seen` marks are never test rows."""
+        settings = SplitSettings(
+            seed=seed,
+            test_share=study.test_share,
+            rows=rows or rows_for(study.rows, self.name),
+            time=study.split.time,
+            person="none" if declined(study.split.person) else study.split.person,
+            seen=sorted(set(seen)),
             # The published sizes of one built-in exceed what its split leaves by a row.
-            "may_lack": 1 if self.config.builtin else 0,
-            "seen": sorted(set(seen)),
-        }
+            may_lack=1 if self.config.builtin else 0,
+        )
         return Job("split", settings, {"data": self.prepare}, self.size.cost(passes=10))
 
 
-def existing_file(path: str, key: str) -> Path:
+def existing_file(path: str, key: str, *, or_folder: bool = False) -> Path:
     file = Path(path).expanduser()
-    if not file.is_file():
+    if not (file.is_file() or (or_folder and file.is_dir())):
         raise InputError(f"{key}: there is no file {path!r} (looked from {Path.cwd()}).")
     return file
 
 
-def _guess_size(file: Path) -> Size:
+def _guess_size(table: Path) -> Size:
     """About one encoded cell for two bytes of CSV; other formats are some six times denser."""
-    plain = file.suffix.lower() in (".csv", ".tsv", ".txt")
-    return Size(rows=1 + file.stat().st_size * (1 if plain else 6) // 100, columns=50)
+    plain = table.suffix.lower() in (".csv", ".tsv", ".txt", ".jsonl")
+    size = sum(file.stat().st_size for file in table_files(table))
+    return Size(rows=1 + size * (1 if plain else 6) // 100, columns=50)
 
 
-def plan_data(name: str, config: DatasetConfig, studies: Sequence[Study]) -> DataPlan:
+def plan_data(name: str, config: DatasetConfig, studies: Sequence[Sampling]) -> DataPlan:
     """`studies` are all that use this data set: a column that one reserves is an input to none."""
     reserved = [study.reserved() for study in studies]
-    splits = [study.split for study in studies]
-    settings = config.model_dump(mode="json") | {
-        # As pairs, since their order counts and a job's name does not see a mapping's order.
-        "groups": config.groups and list(config.model_dump(mode="json")["groups"].items()),
-        "text": sorted(
-            {column for each in reserved for column in each.text}
-            | {split.person for split in splits if split.person}
-        ),
-        "numbers": sorted({column for each in reserved for column in each.numbers}),
-        "marks": sorted({column for each in reserved for column in each.marks}),
-        "times": sorted({split.time for split in splits if split.time}),
-        "everything": any(each.everything for each in reserved),
-    }
+    persons = {study.split.person for study in studies}
+    seen = sorted({each for study in reserved for each in study.trained_on})
+    records = {each: existing_file(each, "trained_on") for each in seen if each.endswith(".json")}
+    files = {f"trained_on_{at}": file for at, file in enumerate(records.values())}
     inputs = {}
     if config.builtin:
         source = SOURCES[config.builtin]
-        size = Size(config.size or source.size.rows, source.size.columns)
+        size, sha256 = Size(config.size or source.size.rows, source.size.columns), source.sha256
         check_limit("rows", size.rows, f"datasets.{name}", "Lower its `size`.")
-        settings |= {"size": size.rows, "sha256": source.sha256, "credit": source.credit}
-        if source.url:
-            inputs["file"] = Job("download", {"url": source.url, "sha256": source.sha256})
+        if source.url and sha256:
+            inputs["file"] = Job("download", DownloadSettings(url=source.url, sha256=sha256))
     else:
-        file = existing_file(str(config.path), f"datasets.{name}.path")
-        size = _guess_size(file)
-        settings |= {"path": str(file), "sha256": file_digest(file), "credit": None}
-    return DataPlan(name, config, Job("prepare", settings, inputs, size.cost()), size)
+        files["table"] = existing_file(str(config.path), f"datasets.{name}.path", or_folder=True)
+        size, sha256 = _guess_size(files["table"]), table_digest(files["table"])
+    settings = PrepareSettings(
+        dataset=config,
+        sha256=sha256,
+        text=sorted({column for each in reserved for column in each.text}),
+        numbers=sorted({column for each in reserved for column in each.numbers}),
+        marks=sorted({column for each in reserved for column in each.marks}),
+        trained_on=[each for each in seen if each not in records],
+        trained_on_files={each: file_digest(file) for each, file in records.items()},
+        times=sorted({study.split.time for study in studies if study.split.time}),
+        persons=sorted(each for each in persons if each and not declined(each)),
+        find_person=None in persons,
+        everything=any(each.everything for each in reserved),
+        identifier=any(each.identifier for each in reserved),
+    )
+    return DataPlan(name, config, Job("prepare", settings, inputs, size.cost(), files=files), size)

@@ -1,212 +1,231 @@
 """From a table and its data set's settings to labels, groups and input columns."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from steadfair.core.errors import InputError, listing, suggestion
+from steadfair.core.errors import InputError, listing
 from steadfair.core.fingerprint import file_digest
-from steadfair.core.limits import check_limit
-from steadfair.data.builtin import builtin_table
-from steadfair.data.dataset import Categories, Column, Dataset, Labels, Table
-from steadfair.data.frames import as_categories, as_column, as_numbers
-from steadfair.data.groups import encode_groups
-from steadfair.data.synthetic import synthetic_table
-from steadfair.data.tables import Layout, parse_times, read_table
-from steadfair.data.text import MISSING, find, yes_no
-
-Settings = dict[str, Any]
-_RESERVED = ("text", "numbers", "marks", "times")
-_LAYOUT = ("header_row", "separator", "decimal", "sheet", "charset")
-
-
-def _bands(settings: Settings) -> bool:
-    return any(isinstance(rule, dict) for _, rule in settings["groups"] or ())
-
-
-def load_frame(settings: Settings, content: bytes = b"") -> pd.DataFrame:
-    """The data set's table. `content` is a built-in's raw file."""
-    if settings["builtin"] == "synthetic":
-        return synthetic_table(settings["size"])
-    if settings["builtin"]:
-        return builtin_table(settings["builtin"], content)
-    path = Path(settings["path"])
-    numbers = settings["numbers"] + (settings["sensitive"] if _bands(settings) else [])
-    text = [settings["target"], *settings["sensitive"], *settings["text"], *settings["marks"]]
-    text += settings["times"] + ([] if settings["everything"] else settings["drop"])
-    present = [*(settings["features"] or []), *settings["drop"]]
-    frame = read_table(
-        path,
-        text=[name for name in dict.fromkeys(text) if name not in numbers],
-        numbers=numbers,
-        present=[name for name in dict.fromkeys(present) if name not in text + numbers],
-        others=settings["everything"] or not settings["features"],
-        layout=Layout(*(settings[key] for key in _LAYOUT)),
-    )
-    if file_digest(path) != settings["sha256"]:
-        raise InputError(f"{path} changed after the run began. Start the run again.")
-    return frame
+from steadfair.data.config import Attributes, Below, DatasetConfig, declined
+from steadfair.data.dataset import About, Categories, Column, Dataset, GroupSize, Table
+from steadfair.data.frames import as_categories, as_column, as_numbers, as_table, as_weights
+from steadfair.data.groups import Groups, column_groups, combine
+from steadfair.data.inputs import check_input, holds_emails, holds_row_names
+from steadfair.data.labels import read_labels
+from steadfair.data.load import cut_columns, load_frame
+from steadfair.data.persons import find_person, names_row, person_codes, person_note
+from steadfair.data.sample import Sample
+from steadfair.data.settings import PrepareSettings
+from steadfair.data.sources import SOURCES
+from steadfair.data.tables import missing_in
+from steadfair.data.text import NULLS, find, training_marks, yes_no
+from steadfair.data.times import parse_times
+from steadfair.data.trained import Record, read_record, recorded_rows
 
 
-def _places(values: list[str], column: Categories, key: str, name: str) -> list[int]:
-    places = []
-    for value in values:
-        place = find(value, column.names)
-        if place is None:
-            raise InputError(
-                f"`{key}` names {value!r}, but column {name!r} holds {listing(column.names)}."
-            )
-        places.append(place)
-    return places
-
-
-def _outcomes(frame: pd.DataFrame, settings: Settings) -> tuple[np.ndarray, Labels]:
-    """+1, −1, or 0 where the label is empty."""
-    name, other = settings["target"], settings["unfavourable"]
-    target = as_categories(frame[name])
-    good = _places(settings["favourable"], target, "favourable", name)
-    rest = sorted(set(range(len(target.names))) - set(good))
-    listed = _places(other, target, "unfavourable", name) if isinstance(other, list) else []
-    # Exports spell an unknown outcome NA or NULL. It is a label if listed, or the only other one.
-    rest = [place for place in rest if place in listed or target.keys[place] not in MISSING] or rest
-    bad = listed or rest
-    if not rest:
-        raise InputError(f"Column {name!r} holds only favourable labels: {listing(target.names)}.")
-    if set(bad) != set(rest) or (other is None and len(rest) > 1):
-        raise InputError(
-            f"Column {name!r} holds {listing(target.names)}. List each label once, under "
-            "`favourable` or `unfavourable`, or give `unfavourable: rest`."
-        )
-    words = [" or ".join(target.names[place] for place in side) for side in (good, rest)]
-    labels = Labels(
-        words[0],
-        words[1] if len(rest) <= 3 else f"not {words[0]}",
-        [target.keys[place] for place in good],
-        [target.keys[place] for place in rest],
-    )
-    signs = dict.fromkeys(labels.favourable_keys, 1.0) | dict.fromkeys(
-        labels.unfavourable_keys, -1.0
-    )
-    return target.lookup(signs, 0.0), labels
-
-
-def _groups(frame: pd.DataFrame, settings: Settings) -> tuple[np.ndarray, list[str]]:
-    """A code for each row, −1 where it has no group."""
-    if settings["groups"] is None:
-        groups = encode_groups(frame[settings["sensitive"]])
-        return groups.codes, list(groups.names)
-    (name,) = settings["sensitive"]
-    values = as_categories(frame[name])
-    codes = np.full(len(frame), -1)
-    rules = [rule for _, rule in settings["groups"]]
-    for code in sorted(range(len(rules)), key=lambda code: rules[code] == "rest"):
-        rule = rules[code]
-        if rule == "rest":
-            member = values.codes >= 0
-        elif isinstance(rule, dict):
-            member = as_numbers(frame[name]) < rule["below"]
+def _ruled_groups(values: pd.Series, config: DatasetConfig) -> Groups:
+    """The groups that the key `groups` makes of the one sensitive column."""
+    name, rules, column = str(values.name), config.groups or {}, as_categories(values)
+    codes = np.full(len(values), -1, dtype=np.int32)
+    for code, (group, rule) in sorted(enumerate(rules.items()), key=lambda at: at[1][1] == "rest"):
+        if isinstance(rule, Below):
+            member = as_numbers(values) < rule.below
+        elif rule == "rest":
+            member = column.lookup(dict.fromkeys(("", *NULLS), False), True)
         else:
-            member = np.isin(values.codes, _places(rule, values, "groups", name))
+            places = [find(value, column.names) for value in rule]
+            if None in places:
+                raise InputError(
+                    f"`groups` names {rule[places.index(None)]!r}, but column {name!r} holds "
+                    f"{listing(column.names)}."
+                )
+            member = np.isin(column.codes, np.array(places))
         codes[member & (codes < 0)] = code
         if not (codes == code).any():
-            raise InputError(f"No row of {name!r} falls in group {settings['groups'][code][0]!r}.")
-    return codes, [group for group, _ in settings["groups"]]
+            raise InputError(f"No row of {name!r} falls in group {group!r}.")
+    return Groups(codes, tuple(rules), name)
 
 
-def _input_names(frame: pd.DataFrame, settings: Settings) -> list[str]:
-    barred = {settings["target"], *settings["drop"]}
-    barred |= {name for key in _RESERVED for name in settings[key]}
-    if not settings["use_sensitive"]:
-        barred |= set(settings["sensitive"])
-    names = dict.fromkeys([*(settings["features"] or frame.columns), *settings["sensitive"]])
-    return [name for name in names if name not in barred]
+def _attributes(
+    frame: pd.DataFrame, config: DatasetConfig, y: np.ndarray
+) -> tuple[tuple[Groups, ...], np.ndarray]:
+    """The attributes, and which rows have a group in any of them, however small."""
+    columns = [
+        _ruled_groups(frame[name], config)
+        if config.groups
+        else column_groups(frame[name], name, (config.bands or {}).get(name))
+        for name in config.sensitive_columns
+    ]
+    each = isinstance(config.sensitive, Attributes)
+    pairs = isinstance(config.sensitive, Attributes) and config.sensitive.pairs
+    attributes = combine(columns, each=each, pairs=pairs, min_group=config.min_group)
+    for groups in attributes[: len(columns)]:
+        if np.count_nonzero(groups.sizes(y != 0)) < 2:
+            large = f" with at least {config.min_group:,} rows" if groups.small else ""
+            raise InputError(
+                f"The labelled rows fall in fewer than two groups of {groups.name!r}{large}."
+            )
+    known = np.array([groups.codes >= 0 for groups in columns])
+    return attributes, known.any(axis=0) if each else known.all(axis=0)
 
 
-def _check_input(name: str, column: Column, named: bool) -> None:
-    advice = "If it is an identifier, a date or free text, list it under `drop`."
-    if isinstance(column, Categories):
-        check_limit("categories", len(column.keys), f"Column {name!r}", advice)
-        unique = len(column.keys) > max(50, 0.5 * len(column.codes))
-    else:
-        unique = len(column) > 50 and bool((np.diff(np.sort(column)) == 1).all())
-    if unique and not named:
-        raise InputError(
-            f"Column {name!r} looks like an identifier: hardly any two rows share a value. "
-            "List it under `drop`, or under `features` to use it all the same."
-        )
+def _identifier(frame: pd.DataFrame, config: DatasetConfig, person: str | None) -> str | None:
+    """The column that names a row: the user's choice, a key of the table, or else the person."""
+    if config.identifier:
+        return None if declined(config.identifier) else config.identifier
+    for name in frame:
+        if names_row(name) and frame[name].nunique() > 0.9 * len(frame):
+            return name
+    return person
 
 
-def prepare(frame: pd.DataFrame, settings: Settings) -> Dataset:
-    """Rows without a label or a group are dropped and counted."""
-    named = [settings["target"], *settings["sensitive"], *(settings["features"] or [])]
-    for name in named + [name for key in (*_RESERVED, "drop") for name in settings[key]]:
-        if name not in frame.columns:
-            raise InputError(f"There is no column {name!r}. {suggestion(name, frame.columns)}")
-
-    if any(settings["target"] in settings[key] for key in _RESERVED):
-        raise InputError(f"Column {settings['target']!r} is the target, and can be nothing else.")
-
-    y, labels = _outcomes(frame, settings)
-    codes, group_names = _groups(frame, settings)
-    keep = (y != 0) & (codes >= 0)
-    present, groups = np.unique(codes[keep], return_inverse=True)
-    if len(present) < 2:
-        raise InputError(
-            f"The labelled rows fall in fewer than two groups of {listing(settings['sensitive'])}."
-        )
-    about = {
-        "target": settings["target"],
-        "sensitive": settings["sensitive"],
-        "rows": int(keep.sum()),
-        "rows_without_group": int((codes < 0).sum()),
-        "rows_without_label": int(((y == 0) & (codes >= 0)).sum()),
-        "groups": [
-            {
-                "name": name,
-                "rows": int((keep & (codes == code)).sum()),
-                "rows_without_label": int(((y == 0) & (codes == code)).sum()),
-            }
-            for code, name in enumerate(group_names)
-        ],
-        "favourable": labels.favourable,
-        "source": settings["builtin"] or settings["path"],
-        "sha256": settings["sha256"],
-        "credit": settings["credit"],
+def _columns(
+    frame: pd.DataFrame, settings: PrepareSettings, reserved: set[str | None]
+) -> tuple[dict[str, Column], list[str]]:
+    """The columns that models may read, and which of them are inputs to those trained here."""
+    config = settings.dataset
+    features, sensitive = config.features or [], config.sensitive_columns
+    barred = {config.target, *config.drop, *reserved, *([] if config.use_sensitive else sensitive)}
+    inputs = [n for n in dict.fromkeys([*(features or frame), *sensitive]) if n not in barred]
+    others = frame.columns.drop([config.target, *config.drop]) if settings.everything else ()
+    coded = {*sensitive, *(config.categories or ())} - set(cut_columns(config))
+    columns = {
+        name: as_column(frame[name], "text" if name in coded else "any")
+        for name in dict.fromkeys([*inputs, *others])
     }
-
-    frame = frame[keep]
-    inputs = _input_names(frame, settings)
-    kept = frame.columns.drop(settings["target"]) if settings["everything"] else inputs
-    coded = [] if _bands(settings) else settings["sensitive"]
-    columns = {name: as_column(frame[name], "text" if name in coded else "any") for name in kept}
-    about["inputs"] = inputs
-    for name in inputs:
-        _check_input(name, columns[name], name in (settings["features"] or ()))
-    columns |= {name: as_categories(frame[name]) for name in settings["text"]}
-    columns |= {name: as_numbers(frame[name]) for name in settings["numbers"]}
-    columns |= {name: _marks(frame[name], name) for name in settings["marks"]}
-    columns |= {name: _moments(frame[name], name) for name in settings["times"]}
-    names = [group_names[code] for code in present]
-    table = Table(columns, frame.index.to_numpy())
-    return Dataset(table, inputs, settings["encoding"], y[keep], groups, names, labels, about)
+    for name, column in list(columns.items()):
+        if name not in features and holds_row_names(name, column):
+            del columns[name]
+        elif name in inputs:
+            check_input(name, column, named=name in features, extremes=name in (config.extremes or ()))
+        elif isinstance(column, Categories) and holds_emails(column.keys):
+            del columns[name]
+    return columns, [name for name in inputs if name in columns]
 
 
-def _marks(values: pd.Series, name: str) -> np.ndarray:
-    marks = yes_no(values, name)
+def _marks(marks: np.ndarray, what: str) -> np.ndarray:
     if not marks.any():
         raise InputError(
-            f"Column {name!r} marks no labelled row. For a model that saw no row of this table, "
+            f"{what} marks no row of this table. For a model that saw none of them, "
             "write `trained_on: none`."
         )
     return marks.astype(float)
 
 
-def _moments(values: pd.Series, name: str) -> np.ndarray:
-    """Each row's place in time, as a rank."""
-    ranks = pd.factorize(pd.Series(parse_times(values, name)), sort=True)[0]
-    if (ranks < 0).any():
-        line = values.index[np.argmin(ranks)]
-        raise InputError(f"Column {name!r} is empty in row {line}; the split needs its time.")
-    return ranks.astype(float)
+def _moments(values: pd.Series, y: np.ndarray) -> np.ndarray:
+    """Each row's place in time, as a rank. With no label and no time, a row counts as earliest."""
+    timed = (y != 0) | values.notna().to_numpy()
+    ranks = np.zeros(len(y))
+    ranks[timed] = pd.factorize(parse_times(values[timed], str(values.name)), sort=True)[0]
+    return ranks
+
+
+def _about(
+    settings: PrepareSettings,
+    sample: Sample[Table],
+    favourable: str,
+    inputs: list[str],
+    rows: int,
+    notes: list[str],
+) -> About:
+    config, labelled = settings.dataset, sample.y != 0
+    return About(
+        source=config.builtin or str(config.path),
+        sha256=settings.sha256,
+        credit=SOURCES[config.builtin].credit if config.builtin else None,
+        target=config.target,
+        favourable=favourable,
+        sensitive=config.sensitive_columns,
+        inputs=inputs,
+        dropped=config.drop,
+        weight=config.weight,
+        rows=int(labelled.sum()),
+        rows_without_group=rows - len(sample),
+        rows_without_label=int((~labelled).sum()),
+        groups=[
+            GroupSize(groups.name, name, int(known), int(unknown))
+            for groups in sample.attributes
+            for name, known, unknown in zip(
+                groups.names, groups.sizes(labelled), groups.sizes(~labelled), strict=True
+            )
+        ],
+        notes=notes
+        + [
+            f"Not judged in {groups.name!r}, with fewer than {config.min_group:,} rows: "
+            f"{listing(groups.small)}."
+            for groups in sample.attributes
+            if groups.small
+        ],
+    )
+
+
+def prepare(
+    frame: pd.DataFrame, settings: PrepareSettings, records: Mapping[str, Record] | None = None
+) -> Dataset:
+    """Rows without a group are dropped and counted. `records` are the files under `trained_on`."""
+    config, rows = settings.dataset, len(frame)
+    named = {*settings.text, *settings.numbers, *settings.marks, *settings.trained_on}
+    named |= {*settings.times, *settings.persons}
+    if config.target in named:
+        raise InputError(f"Column {config.target!r} is the target, and can be nothing else.")
+    y, labels, _ = read_labels(
+        frame[config.target], config.favourable, config.unfavourable, config.ignore or ()
+    )
+    attributes, grouped = _attributes(frame, config, y)
+    bare = Sample(None, y, attributes).take(grouped)
+    frame, y = frame[grouped], bare.y
+
+    used = {config.target, config.weight, *config.sensitive_columns, *named} - {*settings.persons}
+    free = frame.drop(columns=[name for name in frame if name in used])
+    found = find_person(free) if settings.find_person else None
+    persons = {name: person_codes(frame[name]) for name in [*settings.persons, found] if name}
+    notes = [person_note(found)] if found else []
+
+    columns, inputs = _columns(frame, settings, {*named, found, config.weight, config.identifier})
+    columns |= {name: as_categories(frame[name]) for name in settings.text}
+    columns |= {name: as_numbers(frame[name]) for name in settings.numbers}
+    for names, read in ((settings.marks, yes_no), (settings.trained_on, training_marks)):
+        columns |= {name: _marks(read(frame[name], name), f"Column {name!r}") for name in names}
+    for path, record in (records or {}).items():
+        seen = recorded_rows(record, as_table(frame, record.columns), settings.sha256)
+        columns[path] = _marks(seen, path)
+        notes.append(f"Of the {len(record.rows):,} rows in {path}, this table has {seen.sum():,}.")
+
+    sample = Sample(
+        Table(columns, frame.index.to_numpy()),
+        y,
+        bare.attributes,
+        weights=as_weights(frame[config.weight]) if config.weight else None,
+        persons=next(iter(persons.values())) if len(persons) == 1 else None,
+    )
+    free = free.drop(columns=inputs, errors="ignore")
+    key = _identifier(free, config, next(iter(persons), None)) if settings.identifier else None
+    return Dataset(
+        sample,
+        inputs,
+        config.encoding,
+        labels,
+        _about(settings, sample, labels.favourable, inputs, rows, notes),
+        missing={n: marks for n in columns if (marks := missing_in(config.missing or (), n))},
+        persons=persons,
+        times={name: _moments(frame[name], y) for name in settings.times},
+        found_person=found,
+        identifiers={key: frame[key].astype("str").to_numpy(str, na_value="")} if key else {},
+    )
+
+
+def read_dataset(
+    settings: PrepareSettings,
+    source: bytes | Path = b"",
+    record_files: Mapping[str, Path] | None = None,
+) -> Dataset:
+    """`source` is the table's path or a built-in's raw file; `record_files` are by their names."""
+    records = {}
+    for name, path in (record_files or {}).items():
+        records[name] = read_record(path)
+        if file_digest(path) != settings.trained_on_files[name]:
+            raise InputError(f"{path} changed after the run began. Start the run again.")
+    more = {name: kind for record in records.values() for name, kind in record.columns.items()}
+    return prepare(load_frame(settings, source, more), settings, records)

@@ -34,6 +34,12 @@ def check_same_rows(inputs: Mapping[str, Any]) -> None:
             )
 
 
+def title(values: Any, argument: str) -> str:
+    """How a message names some values: by their column if they have one."""
+    name = getattr(values, "name", None)
+    return f"Column {name!r}" if isinstance(name, str) else argument
+
+
 def row_name(values: Any, position: int) -> str:
     """How a message names a row: by its pandas label if it has one, else by position from 0."""
     index = _index(values)

@@ -1,6 +1,6 @@
 """Users' tables as data frames of numbers and categories."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,14 +10,17 @@ import pyarrow.compute as pc
 
 from steadfair.core.errors import InputError
 from steadfair.data.cells import Cells, as_text, is_text, trimmed
-from steadfair.data.formats import read_cells
+from steadfair.data.formats import cell_blocks, read_cells
+from steadfair.data.frames import emptied
 from steadfair.data.header import Layout
 from steadfair.data.numbers import Reading
-from steadfair.data.times import parse_times
 
-__all__ = ["Layout", "parse_times", "read_table", "to_frame"]
-
+Missing = Sequence[str] | Mapping[str, Sequence[str]]  # for every column, or for each
 _DEFAULT = Layout()
+
+
+def missing_in(missing: Missing, column: str) -> list[str]:
+    return list(missing.get(column, ()) if isinstance(missing, Mapping) else missing)
 
 
 def _categories(column: pa.ChunkedArray) -> pd.Categorical:
@@ -47,6 +50,38 @@ def _likely_mark(readings: Sequence[Reading], separator: str | None) -> str | No
     return "?" if marks or separator == ";" else None
 
 
+def _sorted_out(
+    cells: Cells, kinds: Mapping[str, str], missing: Missing
+) -> tuple[dict[str, np.ndarray | pd.Categorical], dict[str, Reading]]:
+    """The columns that are ready, and the text that is to be read as numbers."""
+    columns: dict[str, np.ndarray | pd.Categorical] = {}
+    readings = {}
+    for name, kind in kinds.items():
+        column, where = cells.columns[cells.position(name)], f"{cells.path}, column {name!r}"
+        if kind == "text":
+            columns[name] = _categories(column)
+        elif not is_text(column):
+            columns[name] = _stored_numbers(column, cells.rows, where)
+        else:
+            reading = Reading.of(column, cells.rows, where, missing_in(missing, name))
+            if kind == "number" or reading.holds_numbers():
+                readings[name] = reading
+            else:
+                columns[name] = _categories(column)
+    return columns, readings
+
+
+def _frame(
+    cells: Cells, columns: Mapping[str, np.ndarray | pd.Categorical], missing: Missing
+) -> pd.DataFrame:
+    ordered = {name: columns[name] for name in sorted(columns, key=cells.position)}
+    frame = pd.DataFrame(ordered, index=pd.Index(cells.rows, name="row"), copy=False)
+    for name in ordered:
+        if marks := missing_in(missing, name):
+            frame[name] = emptied(frame[name], marks)
+    return frame
+
+
 def to_frame(
     cells: Cells,
     *,
@@ -55,31 +90,46 @@ def to_frame(
     present: Sequence[str] = (),
     others: bool = True,
     decimal: str | None = None,
+    missing: Missing = (),
 ) -> pd.DataFrame:
     """Cells as numbers and categories, in the file's order of columns. See `read_table`."""
-    places = {name: cells.position(name) for name in (*text, *numbers, *present)}
+    kinds = dict.fromkeys(present, "any") | dict.fromkeys(numbers, "number")
+    kinds |= dict.fromkeys(text, "text")
     if others:
-        taken = set(places.values())
-        rest = {name: at for at, name in cells.names().items() if at not in taken}
-        places = rest | places
-    columns: dict[str, np.ndarray | pd.Categorical] = {}
-    readings: dict[str, Reading] = {}
-    for name, at in places.items():
-        column, where = cells.columns[at], f"{cells.path}, column {name!r}"
-        if name in text:
-            columns[name] = _categories(column)
-        elif not is_text(column):
-            columns[name] = _stored_numbers(column, cells.rows, where)
-        else:
-            reading = Reading.of(column, cells.rows, where)
-            if name in numbers or reading.holds_numbers():
-                readings[name] = reading
-            else:
-                columns[name] = _categories(column)
+        taken = set(map(cells.position, kinds))
+        kinds = {name: "any" for at, name in cells.names().items() if at not in taken} | kinds
+    columns, readings = _sorted_out(cells, kinds, missing)
     likely = _likely_mark(list(readings.values()), cells.separator)
     columns |= {name: reading.values(decimal, likely) for name, reading in readings.items()}
-    ordered = {name: columns[name] for name in sorted(places, key=places.__getitem__)}
-    return pd.DataFrame(ordered, index=pd.Index(cells.rows, name="row"))
+    return _frame(cells, columns, missing)
+
+
+def read_blocks(
+    path: str | Path,
+    *,
+    text: Sequence[str] = (),
+    numbers: Sequence[str] = (),
+    layout: Layout = _DEFAULT,
+    missing: Missing = (),
+) -> Iterator[tuple[Cells, pd.DataFrame]]:
+    """A table of any length in blocks: all their cells, and a frame of the named columns.
+
+    A column's decimal mark and unit, once taken, hold for the blocks that follow.
+    """
+    kinds = dict.fromkeys(numbers, "number") | dict.fromkeys(text, "text")
+    marks: dict[str, str] = {}
+    units: dict[str, float] = {}
+    for cells in cell_blocks(path, list(kinds), True, layout):
+        columns, readings = _sorted_out(cells, kinds, missing)
+        likely = _likely_mark(list(readings.values()), cells.separator)
+        for name, reading in readings.items():
+            mark, unit = reading.style(layout.decimal or marks.get(name), likely)
+            if mark:
+                marks[name] = mark
+            if unit and units.setdefault(name, unit) != unit:
+                raise InputError(f"{reading.where} has a % sign in some rows and none in others.")
+            columns[name] = reading.values(layout.decimal or mark, likely)
+        yield cells, _frame(cells, columns, missing)
 
 
 def read_table(
@@ -90,8 +140,9 @@ def read_table(
     present: Sequence[str] = (),
     others: bool = True,
     layout: Layout = _DEFAULT,
+    missing: Missing = (),
 ) -> pd.DataFrame:
-    """Read a CSV, TSV, Parquet or Excel file. The index is each row's number in the file.
+    """Read a table in any of the formats. The index is each row's number in the file.
 
     Every named column must exist, in any letter case, and comes back under the caller's spelling.
     `text` columns are categoricals of what was typed, less outer spaces; they never fail to read.
@@ -100,5 +151,11 @@ def read_table(
     """
     cells = read_cells(path, [*text, *numbers, *present], others, layout)
     return to_frame(
-        cells, text=text, numbers=numbers, present=present, others=others, decimal=layout.decimal
+        cells,
+        text=text,
+        numbers=numbers,
+        present=present,
+        others=others,
+        decimal=layout.decimal,
+        missing=missing,
     )

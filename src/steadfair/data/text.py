@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,15 @@ from steadfair.core.errors import InputError, listing
 
 YES = ("yes", "true", "1", "y", "t")
 NO = ("no", "false", "0", "n", "f")
-# What programs and people write for a missing number or outcome. As a group, each is a value.
-MISSING = ("na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "\\n", "?", "-", "--", ".")
+# What databases, spreadsheets and statistics packages write for no value. None is ever a group.
+NULLS = (
+    *("null", "(null)", "[null]", "<null>", "\\n", "#n/a", "#null!", "<na>", "nan", "nat", "?"),
+    *(f".{letter}" for letter in ("", "_", *ascii_lowercase)),  # SAS and Stata
+)
+# For a number or an outcome, these words mean the same. A group may be called by one.
+MISSING = (*NULLS, "na", "n/a", "n.a.", "none", "-", "--")
+SEEN = ("train", "training", "validation", "validate", "valid", "val", "dev", "calibration")
+UNSEEN = ("test", "testing", "holdout", "hold-out", "hold_out", "oot")
 MANY = 10_000
 
 # A whole number as programs write one: 1, +1, 1.0, 1,0. Codes such as 01 or 1.10 do not match.
@@ -38,6 +46,11 @@ def canonical(value: object) -> str | None:
         sign, digits = whole.groups()
         return f"-{digits}" if sign and digits != "0" else digits
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split()) or None
+
+
+def words(column: str) -> list[str]:
+    """The words of a column's name, in lower case: `customerID` has two."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column).lower())
 
 
 def _distinct(values: Any) -> tuple[np.ndarray, list[object]]:
@@ -91,8 +104,8 @@ def find(value: object, names: Sequence[object]) -> int | None:
     key = canonical(value)
     if key is None:
         return None
-    words = {"true": YES, "false": NO}.get(key, ())
-    return next((keys.index(each) for each in (key, *words) if each in keys), None)
+    alike = {"true": YES, "false": NO}.get(key, ())
+    return next((keys.index(each) for each in (key, *alike) if each in keys), None)
 
 
 def yes_no(values: Any, column: str) -> np.ndarray:
@@ -104,3 +117,20 @@ def yes_no(values: Any, column: str) -> np.ndarray:
             f"but it holds {listing(odd)}."
         )
     return np.array([*(canonical(name) in YES for name in names), False])[codes]
+
+
+def training_marks(values: Any, column: str) -> np.ndarray:
+    """The rows that a model has seen, from yes/no or from the names of a split's parts.
+
+    Among such names only a test row is new to the model: validation rows helped to choose it.
+    """
+    codes, names = categorise(values)
+    keys = [canonical(name) for name in names]
+    if keys and set(keys) <= {*SEEN, *UNSEEN}:
+        return np.array([*(key in SEEN for key in keys), bool(set(keys) & set(UNSEEN))])[codes]
+    if not set(keys) <= {*YES, *NO}:
+        raise InputError(
+            f"Column {column!r} must mark a model's training rows with yes/no, true/false, 1/0 "
+            f"or train/test, but it holds {listing(names)}."
+        )
+    return yes_no(values, column)

@@ -1,14 +1,23 @@
 """Writing tables that a spreadsheet can open safely."""
 
+import bz2
 import csv
+import gzip
+import lzma
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from steadfair.core.store import whole_file
+from steadfair.core.files import whole_file
 
-_COMPRESSION = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz"}
+_COMPRESSION: dict[str, Callable[[Any], Any]] = {
+    ".gz": lambda file: gzip.GzipFile("", "wb", 6, file, mtime=0),
+    ".bz2": lambda file: bz2.BZ2File(file, "wb"),
+    ".xz": lambda file: lzma.LZMAFile(file, "wb"),
+}
 # A spreadsheet runs a cell that starts with one of these, unless the cell is a number.
 _FORMULA = r"\s*[=+\-@]|[\t\r]"
 _NUMBER = r"\s*[+-]+(?:inf|[$€£¥₹]?[\d.,'’ \xa0]*(?:[eE][+-]?\d+)? ?[%$€£¥₹]?)\s*"
@@ -41,8 +50,17 @@ def csv_text(frame: pd.DataFrame) -> str:
     return _to_csv(frame)
 
 
-def write_csv(frame: pd.DataFrame, path: Path, separator: str = ",") -> None:
-    """Write UTF-8 without the index, compressed if the name ends in .gz, .bz2 or .xz."""
-    compression = _COMPRESSION.get(path.suffix.lower())
-    with whole_file(path.resolve()) as file:
-        _to_csv(frame, path_or_buf=file, sep=separator, compression=compression)
+def write_csv(
+    frames: pd.DataFrame | Iterable[pd.DataFrame], path: Path, separator: str = ","
+) -> None:
+    """Write a frame, or its blocks, as UTF-8 without the index.
+
+    It is compressed if the name ends in .gz, .bz2 or .xz. A new file is its owner's alone.
+    """
+    compress = _COMPRESSION.get(path.suffix.lower())
+    with (
+        whole_file(path.resolve(), private=True) as file,
+        compress(file) if compress else nullcontext(file) as stream,
+    ):
+        for at, frame in enumerate([frames] if isinstance(frames, pd.DataFrame) else frames):
+            stream.write(_to_csv(frame, sep=separator, header=at == 0).encode())

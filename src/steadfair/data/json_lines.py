@@ -1,0 +1,67 @@
+"""Reading the cells of a JSON Lines file: one object for each row."""
+
+import json
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from steadfair.core.errors import InputError
+from steadfair.data.cells import Cells, Others, kept_positions, packed
+from steadfair.data.header import check_columns
+from steadfair.data.opening import open_text
+
+_BLOCK = 2 << 20
+# Numbers stay as written. Arrow's reader would refuse a column with both 61.4 and "Exempt".
+_parse = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str).decode
+
+
+def _object(path: Path, row: int, line: str) -> Any:
+    try:
+        if isinstance(found := _parse(line), dict):
+            return found
+    except (json.JSONDecodeError, RecursionError):
+        pass
+    raise InputError(
+        f"{path}, row {row} is not a JSON object: {line.strip()[:40]!r}. JSON Lines has one "
+        "whole object on each line."
+    )
+
+
+def _blocks(path: Path, encoding: str) -> Iterator[dict[int, Any]]:
+    """Each row's number, and its object."""
+    done = 0
+    with open_text(path, encoding) as file:
+        while lines := file.readlines(_BLOCK):
+            lines[0] = lines[0].removeprefix("\ufeff")
+            numbered = enumerate(lines, done + 1)
+            if block := {at: _object(path, at, line) for at, line in numbered if line.strip()}:
+                yield block
+            done += len(lines)
+
+
+def _texts(values: list[Any]) -> pa.Array:
+    if not {*map(type, values)} <= {str, type(None)}:
+        values = [v if v is None or isinstance(v, str) else json.dumps(v) for v in values]
+    return pa.array(values, pa.string())
+
+
+def read_json_lines(
+    path: Path, named: Sequence[str], others: Others, encoding: str
+) -> Iterator[Cells]:
+    # Spark leaves an empty cell's key out, so only the whole file shows the columns.
+    objects = chain.from_iterable(block.values() for block in _blocks(path, encoding))
+    header = list(dict.fromkeys(chain.from_iterable(objects)))
+    if not header:
+        raise InputError(f"{path} is empty.")
+    check_columns(path, header, named)
+    keep = kept_positions(path, header, named, others)
+    for block in _blocks(path, encoding):
+        columns = {
+            at: pa.chunked_array([packed(_texts([row.get(header[at]) for row in block.values()]))])
+            for at in keep
+        }
+        yield Cells(path, header, columns, np.fromiter(block, np.int64))

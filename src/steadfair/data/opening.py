@@ -1,0 +1,80 @@
+"""Opening a text file, compressed or not, in the encoding that it or its user declares."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, Any
+
+from steadfair.core.errors import InputError
+
+# UTF-32's little-endian mark starts with UTF-16's.
+_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+
+
+def _open_zip(path: Path) -> IO[bytes]:
+    with zipfile.ZipFile(path) as archive:
+        names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
+        if len(names) != 1:
+            raise InputError(f"{path} holds {len(names)} files. Unpack it and name the table.")
+        return archive.open(names[0])
+
+
+OPENERS: dict[str, Callable[[Path], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": _open_zip,
+}
+
+
+def inner_suffix(path: Path) -> str:
+    """The ending that names the format: `.csv` for t.CSV.gz."""
+    return (path.with_suffix("") if path.suffix.lower() in OPENERS else path).suffix.lower()
+
+
+def open_bytes(path: Path) -> IO[bytes]:
+    opener = OPENERS.get(path.suffix.lower())
+    return opener(path) if opener else path.open("rb")
+
+
+def open_text(path: Path, encoding: str, errors: str = "strict") -> IO[str]:
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise InputError(f"{encoding!r} is not a known encoding. Try 'cp1252'.") from None
+    return io.TextIOWrapper(open_bytes(path), encoding, errors, newline="")
+
+
+def declared_encoding(path: Path, given: str | None) -> str:
+    """That of the byte-order mark, else the user's, else UTF-8. None is ever guessed."""
+    with open_bytes(path) as file:
+        start = file.read(4)
+    if start.startswith((b"PK\3\4", b"PAR1", b"\x1f\x8b", b"\xd0\xcf\x11\xe0")):
+        raise InputError(
+            f"{path} is not text. If it is a workbook, Parquet or compressed, end its name in "
+            ".xlsx, .xls, .parquet, .zip or .gz."
+        )
+    return next((name for mark, name in _MARKS.items() if start.startswith(mark)), given or "utf-8")
+
+
+def undecodable(path: Path, encoding: str) -> InputError:
+    """The error for bytes that are not in the encoding. It reads the file again for their row."""
+    with open_text(path, encoding, "replace") as file:
+        spoilt = ((row, line) for row, line in enumerate(file, 1) if "\ufffd" in line)
+        row, line = next(spoilt, (1, "\ufffd"))
+    near = line[max(0, line.index("\ufffd") - 20) :][:40].strip()
+    return InputError(
+        f"{path}, row {row} is not text in {encoding.upper()}: {near!r}. Save it as UTF-8, or name "
+        "its encoding, such as --encoding cp1252 (`charset: cp1252` in a config)."
+    )

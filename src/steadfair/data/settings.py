@@ -1,0 +1,38 @@
+"""The settings of the steps download, prepare and split."""
+
+from steadfair.core.schema import Schema
+from steadfair.data.config import DatasetConfig
+
+
+class DownloadSettings(Schema):
+    url: str
+    sha256: str
+
+
+class PrepareSettings(Schema):
+    """A data set, and the columns that its studies read for their own ends. See `Reserved`."""
+
+    dataset: DatasetConfig
+    sha256: str | None = None
+    text: list[str] = []
+    numbers: list[str] = []
+    marks: list[str] = []
+    trained_on: list[str] = []
+    trained_on_files: dict[str, str] = {}  # path → SHA-256
+    times: list[str] = []
+    persons: list[str] = []
+    find_person: bool = True
+    everything: bool = False
+    identifier: bool = False
+
+
+class SplitSettings(Schema):
+    """The arguments of `make_split`."""
+
+    seed: int
+    test_share: float
+    rows: int | None
+    time: str | None
+    person: str | None
+    seen: list[str]
+    may_lack: int
