@@ -13,8 +13,8 @@ def main(task: Task) -> Dataset:
     source: bytes | Path = task.load("file", bytes) if task.has("file") else b""
     if settings.dataset.path:
         source = task.file("table")
-    names = enumerate(settings.trained_on_files)
-    return read_dataset(settings, source, {n: task.file(f"trained_on_{at}") for at, n in names})
+    records = zip(settings.trained_on_files, task.files.get("records", ()), strict=True)
+    return read_dataset(settings, source, dict(records))
 
 
 if __name__ == "__main__":

@@ -1,27 +1,37 @@
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit
+from support import loans
 
 from steadfair import InputError
 from steadfair.data.dataset import Dataset, Labels, Table
-from steadfair.data.frames import as_categories
+from steadfair.data.folds import assign_folds
+from steadfair.data.groups import Groups
+from steadfair.data.persons import person_codes
+from steadfair.data.sample import Sample
 from steadfair.data.splits import make_folds, make_split
+from steadfair.data.trained import trained_on_json
 
 quick = settings(max_examples=25, derandomize=True, deadline=None)
 seeds = st.integers(0, 10_000)
 
 
-def dataset(seed, rows=400):
+def dataset(seed, rows=400, unlabelled=0.0):
     rng = np.random.default_rng(seed)
-    columns = {
-        "day": rng.integers(0, 60, rows).astype(float),
-        "person": as_categories(rng.integers(0, rows // 3, rows)),
-        "marked": (rng.random(rows) < 0.1).astype(float),
-    }
-    y, groups = rng.choice([-1.0, 1.0], rows), rng.integers(0, 2, rows)
-    labels, table = Labels("yes", "no", ["yes"], ["no"]), Table(columns, np.arange(rows))
-    return Dataset(table, [], "onehot", y, groups, ["a", "b"], labels, {"target": "y"})
+    days, persons = rng.integers(0, 60, rows).astype(float), rng.integers(0, rows // 3, rows)
+    table = Table({"marked": (rng.random(rows) < 0.1).astype(float)}, np.arange(rows))
+    y, groups = rng.choice([-1.0, 1.0], rows), Groups(rng.integers(0, 2, rows), ("a", "b"))
+    y[rng.random(rows) < unlabelled] = 0
+    labels, about = Labels("yes", "no", ["yes"], ["no"]), SimpleNamespace(target="y")
+    ways = {"persons": {"person": person_codes(persons)}, "times": {"day": days}}
+    return Dataset(Sample(table, y, (groups,)), [], "onehot", labels, about, **ways)
 
 
 @quick
@@ -31,7 +41,7 @@ def test_rows_that_an_outside_model_saw_never_test_or_validate(seed, way):
     if "time" in way:
         with pytest.raises(InputError, match="has seen the future"):
             make_split(data, seed=seed, seen=["marked"], **way)
-        data.table["marked"][data.table["day"] > 20] = 0
+        data.table["marked"][data.times["day"] > 20] = 0
     split = make_split(data, seed=seed, seen=["marked"], rows=200, **way)
     assert len(split.train) == 200
     every = np.concatenate([split.train, split.test, split.spare])
@@ -45,7 +55,7 @@ def test_rows_that_an_outside_model_saw_never_test_or_validate(seed, way):
 def test_test_rows_are_later_than_all_training_rows(seed):
     data = dataset(seed)
     split = make_split(data, seed=seed, time="day")
-    assert data.table["day"][split.train].max() < data.table["day"][split.test].min()
+    assert data.times["day"][split.train].max() < data.times["day"][split.test].min()
     assert 80 <= len(split.test) <= 120
 
 
@@ -53,7 +63,7 @@ def test_test_rows_are_later_than_all_training_rows(seed):
 @given(seeds)
 def test_a_person_stays_on_one_side_and_in_one_fold(seed):
     data = dataset(seed)
-    split, people = make_split(data, seed=seed, person="person"), data.table["person"].codes
+    split, people = make_split(data, seed=seed, person="person"), data.persons["person"]
     assert not set(people[split.train]) & set(people[split.test])
     fold = make_folds(data, split, 4, skip_first=50)
     assert len(set(zip(people[split.train], fold, strict=True))) == len(set(people[split.train]))
@@ -72,3 +82,66 @@ def test_too_many_rows_or_one_label_is_refused():
     data.y[:] = 1
     with pytest.raises(InputError, match="'y' holds only 'yes'"):
         make_split(data, seed=0)
+
+
+@quick
+@given(seeds, st.sampled_from([{}, {"time": "day"}, {"person": "person"}]))
+def test_rows_without_a_label_take_a_side_and_move_no_other_row(seed, way):
+    data = dataset(seed, unlabelled=0.3)
+    split, known = make_split(data, seed=seed, **way), np.flatnonzero(data.y)
+    alone = replace(
+        data,
+        sample=data.sample.take(known),
+        persons={"person": data.persons["person"][known]},
+        times={"day": data.times["day"][known]},
+    )
+    np.testing.assert_array_equal(known[make_split(alone, seed=seed, **way).train], split.train)
+    train, test = split.training(data, True), split.testing(data, True)
+    assert len(train) + len(test) == len(data)
+    assert 0.1 < len(split.unlabelled_test) / (data.y == 0).sum() < 0.45
+    if "time" in way:
+        assert train.times.max() < test.times.min()
+    if "person" in way:
+        assert not set(train.persons) & set(test.persons)
+
+
+def test_beside_a_time_the_person_only_sets_the_intervals():
+    data = replace(dataset(0), found_person="person")
+    both, alone = (make_split(data, seed=0, time="day", person=each) for each in (None, "none"))
+    np.testing.assert_array_equal(both.test, alone.test)
+    assert alone.testing(data).persons is None
+    np.testing.assert_array_equal(both.testing(data).persons, data.persons["person"][both.test])
+
+
+def test_folds_from_a_splitter():
+    sample = dataset(0).sample
+    np.testing.assert_array_equal(assign_folds(sample, KFold(4), 0), np.arange(400) // 100)
+    for cv in (ShuffleSplit(random_state=0), TimeSeriesSplit()):
+        with pytest.raises(InputError, match="at most once and train on all the others"):
+            assign_folds(sample, cv, 0)
+    sample = replace(sample, persons=np.arange(400) % 50)
+    assert np.bincount(assign_folds(sample, GroupKFold(5), 0)).tolist() == [80] * 5
+    with pytest.warns(UserWarning), pytest.raises(InputError, match="one person's rows"):
+        assign_folds(sample, KFold(4), 0)
+
+
+def test_a_models_rows_are_found_in_a_later_table(prepared):
+    table = loans().assign(number=np.arange(600))
+    table.loc[300:, ["income", "debt"]] = table.loc[300:, ["income", "debt"]].round(-1)
+    first = prepared(table)
+    split = make_split(first, seed=0)
+    Path("rows.json").write_text(trained_on_json(first, split))
+    reserved = {"trained_on": ("rows.json",), "numbers": ("number",)}
+
+    def marked(later, **keys):
+        data = prepared(later, reserved=reserved, **keys)
+        return sorted(data.table["number"][data.table["rows.json"] > 0])
+
+    assert marked(table) == sorted(split.train)
+    grown = pd.concat([table, loans(200, seed=1).assign(number=-1)])
+    assert marked(grown, features=["income"]) == sorted(split.train)
+    found = marked(grown.sample(frac=1, random_state=0))
+    assert len(found) == len(split.train)
+    assert [row for row in found if row < 300] == sorted(split.train[split.train < 300])
+    with pytest.raises(InputError, match="marks no row"):
+        marked(loans(200, seed=1).assign(number=-1))

@@ -52,7 +52,7 @@ FORMS = {
     "bars": CLEAN.replace(",", "|"),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
-    "Windows-1252": EUROPEAN.encode("cp1252"),
+    "UTF-32": CLEAN.encode("utf-32"),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": "Title\r\r" + CLEAN.replace("\n", "\r"),
     "title": 'Loans by city\n"Made\nin May",,,\n\n' + CLEAN,
@@ -74,21 +74,13 @@ def test_forms_of_one_table(read, form):
     assert values(read(FORMS[form])) == EXPECTED
 
 
-@pytest.mark.parametrize(
-    ("encoding", "cities"),
-    [
-        ("cp1252", ["Besançon", "Málaga", "São Paulo", "Genève", "Malmö"]),
-        ("cp1252", ["Féminin", "Masculin"]),
-        ("cp1252", ["männlich", "weiblich"]),
-        ("cp1252", ["España", "Perú", "México"]),
-        ("cp1252", ["Tromsø", "Århus", "O’Hare – €"]),
-        ("cp1251", ["Москва", "Казань", "Новосибирск", "Самара"]),
-        ("cp932", ["東京都", "大阪府", "さいたま市", "つくば市"]),
-    ],
-)
-def test_windows_encodings(read, encoding, cities):
-    content = "city,code,amount,ok\n" + "".join(f"{city},1,2,yes\n" for city in cities * 5)
-    assert read(content.encode(encoding)).city.tolist() == cities * 5
+@pytest.mark.parametrize("row", [2, 300])
+def test_an_encoding_is_never_guessed(read, monkeypatch, row):
+    monkeypatch.setattr(delimited, "_BLOCK", 256)
+    content = "city,code,amount,ok\n" + "Leeds,1,9000,yes\n" * (row - 2) + "York,1,£15000,no\n"
+    with pytest.raises(InputError, match=f"row {row} is not text in UTF-8.*--encoding cp1252"):
+        read(content.encode("cp1252"))
+    assert read(None, layout=Layout(encoding="cp1252")).amount[row] == 15000
 
 
 def test_a_named_encoding(read):
@@ -166,7 +158,7 @@ def test_rows_keep_their_numbers_across_blocks(read, monkeypatch):
     monkeypatch.setattr(delimited, "_BLOCK", 256)
     lines = [("", " ", f"x,1,{row},yes")[min(row % 7, 2)] for row in range(3, 400)]
     content = "\n".join(["Title", "city,code,amount,ok", *lines, "Zürich,1,400,no"])
-    frame = read(content.encode("cp1252"))
+    frame = read(content)
     assert frame.index.tolist() == frame.amount.tolist()
     assert frame.city.iloc[-1] == "Zürich"
 

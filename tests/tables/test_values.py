@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from steadfair.core.errors import InputError
 from steadfair.core.store import whole_file
-from steadfair.data.tables import Layout, parse_times, read_table
+from steadfair.data.tables import Layout, read_table
+from steadfair.data.times import parse_times
 from steadfair.data.write import write_csv
 
 NAN = float("nan")

@@ -30,17 +30,13 @@ _MAPPING_OR_VALUE = Discriminator(lambda value: _form(value).replace("rest", "va
 Rest = Annotated[Literal["rest"], Tag("(rest)")]
 Values = Annotated[Several[Text], Tag("(value)")]
 GroupRule = Annotated[Annotated[Below, Tag("(mapping)")] | Rest | Values, Discriminator(_form)]
-Sensitive = Annotated[
-    Annotated[Attributes, Tag("(mapping)")] | Values,
-    _MAPPING_OR_VALUE
-]
+Sensitive = Annotated[Annotated[Attributes, Tag("(mapping)")] | Values, _MAPPING_OR_VALUE]
 Missing = Annotated[
-    Annotated[dict[Text, Several[Text]], Tag("(mapping)")] | Values,
-    _MAPPING_OR_VALUE
+    Annotated[dict[Text, Several[Text]], Tag("(mapping)")] | Values, _MAPPING_OR_VALUE
 ]
 RowCount = Annotated[
     Annotated[dict[Name, Count], Tag("(mapping)")] | Annotated[Count, Tag("(value)")],
-    _MAPPING_OR_VALUE
+    _MAPPING_OR_VALUE,
 ]
 AcceptanceNotions = Annotated[
     Several[Literal["dp", "eo", "eodds"]],
@@ -70,7 +66,9 @@ class DatasetConfig(Schema):
         description="`adult`, `german`, `compas`, `arrhythmia` or `synthetic`. "
         "Other keys override its own.",
     )
-    path: Text | None = Field(None, description="Your table: CSV, TSV, JSON Lines, Excel, or a Parquet file or folder.")
+    path: Text | None = Field(
+        None, description="Your table: CSV, TSV, JSON Lines, Excel, or a Parquet file or folder."
+    )
     target: Text = Field(description="The label column.")
     favourable: Several[Text] = Field(description="The label or labels that a person wants.")
     unfavourable: Annotated[Rest | Values, Discriminator(_form)] | None = Field(

@@ -13,8 +13,8 @@ from steadfair.data.cells import Cells, is_text
 from steadfair.data.groups import encode_groups
 from steadfair.data.numbers import Reading
 from steadfair.data.tables import to_frame
-from steadfair.data.times import parse_times
 from steadfair.data.text import MISSING, NO, YES, canonical, categorise, find
+from steadfair.data.times import parse_times
 
 # Words in the names of columns.
 _HARMS = "default defaulted churn fraud recid recidivism died death rejected denied bad"

@@ -35,7 +35,9 @@ def holds_dates(texts: Sequence[str]) -> bool:
 def check_categories(name: str, keys: Sequence[str], advice: str) -> None:
     """A model's file lists its categories, and no later row has today's dates."""
     if holds_emails(keys):
-        raise InputError(f"Column {name!r} holds e-mail addresses, which no model may store. {advice}")
+        raise InputError(
+            f"Column {name!r} holds e-mail addresses, which no model may store. {advice}"
+        )
     if holds_dates(keys):
         raise InputError(
             f"Column {name!r} holds dates as text, and later rows would match none of them. "

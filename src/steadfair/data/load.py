@@ -80,11 +80,15 @@ def load_frame(
     """`source` is the table's path or a built-in's raw file. `more` adds columns, with kinds."""
     config, kinds = settings.dataset, _named(settings, more or {})
     if config.builtin is None:
-        return _read(settings, source if isinstance(source, Path) else Path(f"{config.path}"), kinds)
+        return _read(
+            settings, source if isinstance(source, Path) else Path(f"{config.path}"), kinds
+        )
     if config.builtin == "synthetic":
         frame = synthetic_table(config.size or SOURCES["synthetic"].size.rows)
     else:
         frame = builtin_table(config.builtin, source if isinstance(source, bytes) else b"")
     for name in kinds.keys() - set(frame.columns):
         raise InputError(f"There is no column {name!r}. {suggestion(name, frame.columns)}")
-    return frame.apply(lambda column: emptied(column, missing_in(config.missing or (), column.name)))
+    return frame.apply(
+        lambda column: emptied(column, missing_in(config.missing or (), column.name))
+    )

@@ -99,7 +99,9 @@ def _columns(
         if name not in features and holds_row_names(name, column):
             del columns[name]
         elif name in inputs:
-            check_input(name, column, named=name in features, extremes=name in (config.extremes or ()))
+            check_input(
+                name, column, named=name in features, extremes=name in (config.extremes or ())
+            )
         elif isinstance(column, Categories) and holds_emails(column.keys):
             del columns[name]
     return columns, [name for name in inputs if name in columns]

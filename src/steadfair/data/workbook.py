@@ -28,7 +28,9 @@ def _sheet_column(values: Sequence[object]) -> pa.Array:
     return pa.array([_cell_text(value) for value in values], pa.string())
 
 
-def read_workbook(path: Path, named: Sequence[str], others: Others, layout: Layout) -> Iterator[Cells]:
+def read_workbook(
+    path: Path, named: Sequence[str], others: Others, layout: Layout
+) -> Iterator[Cells]:
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
         names = book.sheet_names
         if layout.sheet is not None:

@@ -13,10 +13,10 @@ import pandas as pd
 
 from steadfair.core.files import whole_file
 
-_COMPRESSION: dict[str, Callable[[Any], Any]] = {
-    ".gz": lambda file: gzip.GzipFile("", "wb", 6, file, mtime=0),
-    ".bz2": lambda file: bz2.BZ2File(file, "wb"),
-    ".xz": lambda file: lzma.LZMAFile(file, "wb"),
+_COMPRESSION: dict[str, Callable[..., Any]] = {
+    ".gz": lambda file, mode: gzip.GzipFile("", mode, 6, file),
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
 }
 # A spreadsheet runs a cell that starts with one of these, unless the cell is a number.
 _FORMULA = r"\s*[=+\-@]|[\t\r]"
@@ -60,7 +60,7 @@ def write_csv(
     compress = _COMPRESSION.get(path.suffix.lower())
     with (
         whole_file(path.resolve(), private=True) as file,
-        compress(file) if compress else nullcontext(file) as stream,
+        compress(file, "wb") if compress else nullcontext(file) as stream,
     ):
         for at, frame in enumerate([frames] if isinstance(frames, pd.DataFrame) else frames):
             stream.write(_to_csv(frame, sep=separator, header=at == 0).encode())

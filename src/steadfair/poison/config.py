@@ -7,11 +7,12 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from steadfair.core.jobs import Job
 from steadfair.core.schema import Count, Rate, Schema, Several, Share, Text, Whole, one_of
-from steadfair.data.config import AcceptanceNotions, Reserved, Study
+from steadfair.data.config import AcceptanceNotions, Reserved
 from steadfair.data.plan import DataPlan
 from steadfair.poison.methods import METHODS
 from steadfair.poison.plan import plan_poison
 from steadfair.poison.problem import FEWEST_STEPS, MOST_STEPS, MOST_UNITS, ROBUSTNESS, STEPS
+from steadfair.study.config import Study
 
 # Kind → the keys that it needs, and those that it may also have.
 _ATTACK_KEYS = {

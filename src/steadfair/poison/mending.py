@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
+from steadfair.data.folds import stratified_folds
 from steadfair.data.sample import Sample
-from steadfair.data.splits import stratified_folds
 from steadfair.data.validation import out_of_fold
 from steadfair.poison import features
 from steadfair.poison.scaling import Scaling, relative_weights

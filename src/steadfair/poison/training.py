@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from steadfair.data.splits import stratified_folds
+from steadfair.data.folds import stratified_folds
 from steadfair.poison.methods import clean_only, fr_train, kde, mi, plain, repair
 from steadfair.poison.problem import Problem
 from steadfair.poison.sweep import Sweep, decisions

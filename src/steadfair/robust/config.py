@@ -16,11 +16,12 @@ from steadfair.core.schema import (
     Whole,
     one_of,
 )
-from steadfair.data.config import AcceptanceNotions, Study
+from steadfair.data.config import AcceptanceNotions
 from steadfair.data.plan import DataPlan
 from steadfair.robust.families import RELAXATIONS, check_choices
 from steadfair.robust.methods import METHODS
 from steadfair.robust.plan import plan_robust
+from steadfair.study.config import Study
 
 Radius = Annotated[Number, Field(ge=0, le=1000)]
 

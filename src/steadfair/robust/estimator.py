@@ -14,9 +14,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from steadfair.core.errors import InputError, listing
+from steadfair.data.folds import stratified_folds
 from steadfair.data.groups import encode_groups
 from steadfair.data.rows import check_same_rows
-from steadfair.data.splits import stratified_folds
 from steadfair.data.text import categorise, find
 from steadfair.metrics.acceptance import STRATA
 from steadfair.models.arguments import check_choice, checked_number, checked_numbers

@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from steadfair.core.jobs import Job
-from steadfair.data.config import Study as Sampling
+from steadfair.data.config import Sampling
 from steadfair.data.plan import DataPlan
 
 FINAL = "final.skops"

@@ -9,8 +9,9 @@ from pydantic import BeforeValidator, Field, model_validator
 from steadfair.core.errors import suggestion
 from steadfair.core.jobs import Job
 from steadfair.core.schema import Positive, Rate, Schema, Several, Text, Whole, one_of
-from steadfair.data.config import Reserved, RowCount, Study, check_row_names
+from steadfair.data.config import Reserved, RowCount, check_row_names
 from steadfair.data.plan import DataPlan
+from steadfair.study.config import Study
 from steadfair.update.boosts import BOOSTS, EXTRA_WEIGHTS
 from steadfair.update.catalogue import entry, make_estimator
 from steadfair.update.learners import weight_argument

@@ -17,9 +17,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from steadfair.core.errors import InputError
 from steadfair.data.encoder import Encoder
+from steadfair.data.folds import stratified_folds
 from steadfair.data.frames import as_table
 from steadfair.data.rows import check_same_rows
-from steadfair.data.splits import stratified_folds
 from steadfair.data.text import yes_no
 from steadfair.models.arguments import check_choice, checked_number, checked_numbers
 from steadfair.models.base import FairClassifier

@@ -16,7 +16,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from steadfair.core.scorers import Scorer
-from steadfair.data.splits import stratified_folds
+from steadfair.data.folds import stratified_folds
 from steadfair.nets.mlp import Layers, forward, init_layers
 from steadfair.poison.descent import (
     Feed,
