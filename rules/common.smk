@@ -22,8 +22,8 @@ def users_file(role):
     """The user's own table or model. Its content is in the hash, so its date says nothing."""
 
     def find(wildcards):
-        path = planned(wildcards).files.get(role)
-        return [ancient(local(path))] if path else []
+        files = planned(wildcards).files.items()  # several of one role are "role 1", "role 2"
+        return [ancient(local(path)) for name, path in files if name.split()[0] == role]
 
     return find
 

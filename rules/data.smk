@@ -31,6 +31,7 @@ rule prepare:
     input:
         file=result("file"),
         table=users_file("table"),
+        records=users_file("records"),
     output:
         result=RUN.path("cache/prepare/{job}.npz"),
     log:
@@ -48,7 +49,7 @@ rule prepare:
         "{params.title}"
     shell:
         "{PYTHON} {SCRIPTS:q}/prepare.py {threads} --log {log:q} --output {output:q} "
-        "--file {input.file:q} --table {input.table:q} "
+        "--file {input.file:q} --table {input.table:q} --records {input.records:q} "
         "<<< {params.settings:q}"
 
 

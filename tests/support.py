@@ -128,7 +128,8 @@ def _runner(planned):
 
     def run(job, **more):
         files = {role: list(map(made, files)) for role, files in job.inputs.items()}
-        files |= {role: [Path(path)] for role, path in job.files.items()}
+        for role, path in job.files.items():
+            files.setdefault(role.split()[0], []).append(Path(path))
         files |= {"downloads": [output / "downloads"], **more}
         main = runpy.run_path(str(SCRIPTS / f"{job.step}.py"))["main"]
         settings = json.loads(job.description)["settings"]

@@ -58,7 +58,7 @@ def plan_data(name: str, config: DatasetConfig, studies: Sequence[Sampling]) -> 
     persons = {study.split.person for study in studies}
     seen = sorted({each for study in reserved for each in study.trained_on})
     records = {each: existing_file(each, "trained_on") for each in seen if each.endswith(".json")}
-    files = {f"record_{at}": file for at, file in enumerate(records.values())}
+    files = {f"records {at}": file for at, file in enumerate(records.values(), 1)}
     inputs = {}
     if config.builtin:
         source = SOURCES[config.builtin]
