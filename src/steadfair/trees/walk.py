@@ -1,11 +1,18 @@
 """Compiled scoring. `ensemble.Routes` explains the arrays."""
 
 import numpy as np
-from numba import uint32, uint64
+from numba import njit, uint32, uint64
 
 from steadfair.core.compiled import cached_njit
 
 _BLOCK_CELLS = 4096  # a block of rows stays in the fastest cache while every tree reads it
+
+
+@njit(inline="always")
+def slot(cell: float, codes: int) -> int:
+    if np.isnan(cell):
+        return 0
+    return 1 + int(cell) if 0 <= cell < codes else max(codes, 1)
 
 
 @cached_njit(nogil=True)
@@ -35,13 +42,7 @@ def add_leaves(
         size = min(block, rows - start)
         for i in range(size):
             for j in range(width):
-                cell = X[start + i, j]
-                if np.isnan(cell):
-                    slots[i, j] = 0
-                elif 0 <= cell < codes[j]:
-                    slots[i, j] = 1 + int(cell)
-                else:
-                    slots[i, j] = max(codes[j], 1)
+                slots[i, j] = slot(X[start + i, j], codes[j])
         for root in roots:
             for i in range(size):
                 at[i] = root

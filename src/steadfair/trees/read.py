@@ -1,0 +1,239 @@
+"""Other libraries' trees as an `Ensemble`: LightGBM's, XGBoost's and scikit-learn's.
+
+Each library's rule at a threshold, and its float width, become one rule: a double goes left when
+it is at most the threshold.
+"""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.special import expit, logit
+
+from steadfair.core.errors import InputError
+from steadfair.trees.ensemble import Ensemble, Nodes, join
+from steadfair.trees.histogram import from_histogram, known_categories
+
+_LIGHTGBM_ZERO = float(np.float32(1e-35))  # it reads anything this close to 0 as 0
+_ROUNDING = 1e-10
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A model's trees, which score above 0 where it predicts its second class."""
+
+    ensemble: Ensemble
+    # For each column split as categories, the values that the ensemble's codes stand for.
+    categories: dict[int, np.ndarray] = field(default_factory=dict)
+    # The library's own numbering of each pandas category column, in the order of those columns.
+    numbering: list[list[object]] | None = None
+    missing: float = np.nan
+    sparse_is_missing: bool = False
+    votes: int = 0  # a forest's trees; its score is their lead in votes, and not log-odds
+    cut: float = 0.0  # what was taken from the scores to put the cut-off at 0
+
+    def cells(self, X: Any) -> np.ndarray:
+        """What the ensemble scores, from what the model's `predict` takes. Numbers stay."""
+        if sparse.issparse(X):
+            stored = X.tocoo()
+            X = np.full(X.shape, np.nan if self.sparse_is_missing else 0.0)
+            X[stored.row, stored.col] = stored.data
+        numbering = iter(self.numbering or [])
+        frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
+        cells = np.empty(frame.shape)
+        for j, (_, column) in enumerate(frame.items()):
+            if self.numbering is not None and isinstance(column.dtype, pd.CategoricalDtype):
+                known = pd.Index(next(numbering, column.cat.categories))
+                codes = known.get_indexer(column.astype(object))
+                column = pd.Series(np.where(codes < 0, np.nan, codes))
+            if j in self.categories:
+                cells[:, j] = pd.Index(self.categories[j]).get_indexer(column.astype(object))
+            else:
+                cells[:, j] = column.to_numpy(float, na_value=np.nan)
+            cells[(column.isna() | column.isin([self.missing])).to_numpy(), j] = np.nan
+        return cells
+
+    def probability(self, cells: np.ndarray) -> np.ndarray:
+        """Of the second class, to check against the model's own."""
+        scores = self.ensemble.score(cells) + self.cut
+        return 0.5 + scores / (2 * self.votes) if self.votes else expit(scores)
+
+
+def _below_in_singles(threshold: np.ndarray, strict: bool) -> np.ndarray:
+    """The largest double whose single is below `threshold`, or equal to it unless `strict`."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        last = threshold.astype(np.float32)
+        over = last >= threshold if strict else last > threshold
+        last = np.where(over, np.nextafter(last, np.float32(-np.inf)), last)
+        middle = last.astype(float) / 2 + np.nextafter(last, np.float32(np.inf)).astype(float) / 2
+        return np.where(middle.astype(np.float32) > last, np.nextafter(middle, -np.inf), middle)
+
+
+def _from_treelite(model: Any, rule: Callable[[np.ndarray], np.ndarray]) -> Reading:
+    header = model.get_header_accessor()
+    trees = [model.get_tree_accessor(t).get_field for t in range(model.num_tree)]
+    listed = [_category_lists(tree) for tree in trees]
+    used: dict[int, set[int]] = {}
+    for tree, lists in zip(trees, listed, strict=True):
+        columns = tree("split_index")
+        for node, codes in lists.items():
+            used.setdefault(int(columns[node]), set()).update(codes.tolist())
+    categories = {column: np.array(sorted(codes)) for column, codes in used.items()}
+    width = 1 + max(map(len, categories.values()), default=0)
+    slope = float(header.get_field("sigmoid_alpha")[0])
+    share = 1 / len(trees) if header.get_field("average_tree_output")[0] else 1.0
+    parts = []
+    for tree, lists in zip(trees, listed, strict=True):
+        feature = np.where(tree("cleft") < 0, -1, tree("split_index"))
+        subset, subsets = np.full(len(feature), -1), np.zeros((len(lists), width), bool)
+        for row, (node, codes) in enumerate(lists.items()):
+            subset[node] = row
+            subsets[row, np.searchsorted(categories[feature[node]], codes)] = True
+        subsets ^= tree("category_list_right_child")[list(lists), None].astype(bool)
+        parts.append(
+            Nodes(
+                roots=np.zeros(1, int),
+                feature=feature,
+                threshold=rule(tree("threshold").astype(float)),
+                left=tree("cleft"),
+                right=tree("cright"),
+                missing_left=tree("default_left"),
+                subset=subset,
+                subsets=subsets,
+                value=slope * share * tree("leaf_value").astype(float),
+            )
+        )
+    base = slope * header.get_field("base_scores")[0]
+    return Reading(join(parts, base, model.num_feature), categories)
+
+
+def _category_lists(tree: Callable[[str], np.ndarray]) -> dict[int, np.ndarray]:
+    nodes = np.flatnonzero(tree("node_type") == 2).tolist()  # treelite's code for a category test
+    if not nodes:
+        return {}
+    codes, begin, end = (tree(f"category_list{part}") for part in ("", "_begin", "_end"))
+    return {node: codes[begin[node] : end[node]].astype(int) for node in nodes}
+
+
+def _lightgbm(model: Any) -> Reading:
+    from treelite.frontend import from_lightgbm
+
+    booster = model.booster_
+    settings = booster.model_to_string()
+    for name in ("zero_as_missing", "linear_tree"):
+        if f"[{name}: 1]" in settings:
+            raise InputError(f"LightGBM's trees cannot be attacked exactly with `{name}`.")
+
+    def rule(threshold: np.ndarray) -> np.ndarray:
+        edge = np.where(threshold < 0, np.nextafter(-_LIGHTGBM_ZERO, -1), _LIGHTGBM_ZERO)
+        return np.where(np.abs(threshold) <= _LIGHTGBM_ZERO, edge, threshold)
+
+    reading = _from_treelite(from_lightgbm(booster), rule)
+    trees = reading.ensemble
+    # At a category split, it sends a missing cell right whatever it saw in training.
+    trees = replace(trees, missing_left=trees.missing_left & (trees.subset < 0))
+    return replace(reading, ensemble=trees, numbering=booster.pandas_categorical or [])
+
+
+def _pop_names(stored: dict[str, Any]) -> bool:
+    inner = stored["learner"]["gradient_booster"]
+    return bool(inner.get("gbtree", inner)["model"].pop("cats", {}).get("enc"))
+
+
+def _xgboost(model: Any) -> Reading:
+    from treelite.frontend import from_xgboost_json
+
+    if model.booster == "gblinear":
+        raise InputError("XGBoost's `gblinear` has no trees to attack.")
+    booster = model.get_booster()
+    # treelite refuses the names of categories, so they are turned into codes here.
+    numbering = []
+    if _pop_names(json.loads(booster.save_raw("json"))):
+        named = booster.get_categories(export_to_arrow=True).to_arrow()
+        numbering = [names.to_pylist() for _, names in named if names is not None]
+    rounds = getattr(model, "best_iteration", booster.num_boosted_rounds() - 1) + 1
+    stored = json.loads(booster[:rounds].save_raw("json"))
+    _pop_names(stored)
+    reading = _from_treelite(
+        from_xgboost_json(json.dumps(stored)), lambda each: _below_in_singles(each, strict=True)
+    )
+    return replace(reading, numbering=numbering, missing=model.missing, sparse_is_missing=True)
+
+
+def _gradient_boosting(model: Any) -> Reading:
+    from treelite.sklearn import import_model
+
+    try:
+        read = import_model(model)
+    except NotImplementedError as error:
+        raise InputError("Boosted trees with their own `init` cannot be attacked.") from error
+    trees = _from_treelite(read, lambda each: _below_in_singles(each, strict=False)).ensemble
+    slope = 2.0 if model.loss == "exponential" else 1.0
+    return Reading(replace(trees, value=slope * trees.value, base=slope * trees.base))
+
+
+def _forest(model: Any) -> Reading:
+    """Votes are summed and not averaged, which keeps a tie exact."""
+    trees = [each.tree_ for each in getattr(model, "estimators_", [model])]
+    parts = [
+        Nodes(
+            roots=np.zeros(1, int),
+            feature=np.maximum(tree.feature, -1),
+            threshold=_below_in_singles(tree.threshold, strict=False),
+            left=tree.children_left,
+            right=tree.children_right,
+            missing_left=tree.missing_go_to_left,
+            subset=np.full(tree.node_count, -1),
+            subsets=np.zeros((0, 1), bool),
+            value=tree.value[:, 0, 1] - tree.value[:, 0, 0],
+        )
+        for tree in trees
+    ]
+    return Reading(join(parts, 0.0, model.n_features_in_), votes=len(trees))
+
+
+def _histogram(model: Any) -> Reading:
+    categories = known_categories(model)
+    codes = {column: np.arange(len(values)) for column, values in categories.items()}
+    return Reading(from_histogram(model, codes), categories)
+
+
+_READERS: dict[tuple[str, str], Callable[[Any], Reading]] = {
+    ("lightgbm", "LGBMClassifier"): _lightgbm,
+    ("xgboost", "XGBClassifier"): _xgboost,
+    ("sklearn", "HistGradientBoostingClassifier"): _histogram,
+    ("sklearn", "GradientBoostingClassifier"): _gradient_boosting,
+    ("sklearn", "ForestClassifier"): _forest,
+    ("sklearn", "DecisionTreeClassifier"): _forest,
+}
+
+
+def _reader(model: Any) -> Callable[[Any], Reading] | None:
+    kinds = ((kind.__module__.partition(".")[0], kind.__name__) for kind in type(model).__mro__)
+    return next((_READERS[kind] for kind in kinds if kind in _READERS), None)
+
+
+def has_trees(model: Any) -> bool:
+    """Whether `read_trees` knows this kind of model."""
+    return _reader(model) is not None
+
+
+def read_trees(model: Any, threshold: float = 0.5, *, inclusive: bool = False) -> Reading:
+    """A fitted classifier that accepts above this probability, or also at it if `inclusive`."""
+    reader, name = _reader(model), type(model).__name__
+    if reader is None:
+        raise InputError(f"The trees of a {name} cannot be read.")
+    if np.shape(model.classes_) != (2,):
+        raise InputError(f"The {name} has {len(model.classes_)} classes; it needs two.")
+    if not 0 < threshold < 1:
+        raise InputError(f"The cut-off is a probability of {threshold}; it must be within (0, 1).")
+    reading = reader(model)
+    cut = reading.votes * (2 * threshold - 1) if reading.votes else float(logit(threshold))
+    # A forest's votes can tie with the cut-off, and rounding must not settle that.
+    if reading.votes or inclusive:
+        cut += -_ROUNDING if inclusive else _ROUNDING
+    return replace(reading, ensemble=reading.ensemble.shifted(-cut), cut=cut)
