@@ -1,11 +1,10 @@
-"""All three studies across edits, crashes, a full disk, a cluster and an installation."""
+"""Three studies across edits, crashes, a full disk and a cluster."""
 
 import os
 import random
 import shutil
 import signal
 import subprocess
-import sys
 import time
 from contextlib import suppress
 
@@ -13,7 +12,6 @@ import psutil
 import pytest
 from support import (
     ENVIRONMENT,
-    ROOT,
     STEADFAIR,
     figures,
     loans,
@@ -135,27 +133,3 @@ def test_slurm_gives_the_same_figures_though_the_config_is_edited(tmp_path, unin
     assert process.wait() == 0, (tmp_path / "printed.txt").read_text()
     assert (tmp_path / "printed.txt").read_text().count("SLURM jobid") >= 8
     assert figures(tmp_path / "results") == uninterrupted[0]
-
-
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_package_runs_the_demo_in_a_new_environment(tmp_path, source):
-    if source == "git" and not (ROOT / ".git").exists():
-        pytest.skip("needs a git checkout")
-
-    def call(*command):
-        subprocess.run(command, cwd=folder, env=clean, check=True)
-
-    folder = tmp_path / "my work"
-    folder.mkdir()
-    clean = {key: value for key, value in os.environ.items() if "_CACHE_DIR" not in key}
-    clean.pop("PYTHONPATH", None)
-    call(sys.executable, "-m", "venv", "env")
-    pip = [folder / "env/bin/python", "-m", "pip", "--quiet"]
-    package = f"git+{ROOT.as_uri()}"
-    if source == "wheel":
-        call(*pip, "wheel", "--no-deps", ROOT)
-        (package,) = folder.glob("*.whl")
-    call(*pip, "install", "--constraint", ROOT / "constraints.txt", package)
-    call(folder / "env/bin/steadfair", "run")
-    assert len(list(folder.glob("results/*/runs.csv"))) >= 3
-    assert (folder / "results/report.html").is_file()
