@@ -10,6 +10,7 @@ import typer
 from typer.core import TyperGroup
 
 from steadfair.cli.audit import audit
+from steadfair.cli.export import export
 from steadfair.cli.init import init
 from steadfair.cli.predict import predict
 from steadfair.cli.run import prune, run
@@ -72,6 +73,7 @@ app.command(
 app.command()(audit)
 app.command()(init)
 app.command()(predict)
+app.command()(export)
 app.command()(prune)
 
 

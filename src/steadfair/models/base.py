@@ -1,6 +1,5 @@
 """What every steadfair classifier shares: input checks, the favourable class, and groups."""
 
-import re
 import warnings
 from pathlib import Path
 from typing import Any
@@ -10,22 +9,24 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from steadfair.core.errors import InputError, listing
+from steadfair.core.errors import InputError
 from steadfair.data.dataset import Categories, Column, Labels, Table
 from steadfair.data.encoder import Encoder
-from steadfair.data.groups import Groups, encode_groups
+from steadfair.data.frames import as_weights
+from steadfair.data.groups import Groups, make_attributes
+from steadfair.data.labels import is_wanted, read_decisions, read_labels
 from steadfair.data.rows import check_same_rows, row_name
 from steadfair.data.sample import Sample
-from steadfair.data.text import canonical, categorise, find
+from steadfair.data.text import canonical
 from steadfair.models.file import save_model
 from steadfair.models.kinds import Encoded
 from steadfair.models.protocol import Model
 from steadfair.models.saved import SavedModel
 from steadfair.models.wrapping import wrap_estimator
 
-_WANTED = re.compile(r"yes|y|true|good|repaid|hired|approved?|(accept|grant|pass)(ed)?")
+_ATTRIBUTE_KEYS = ("each", "pairs", "bands", "min_group")
 
 
 def _commonest(values: np.ndarray) -> Any:
@@ -35,14 +36,12 @@ def _commonest(values: np.ndarray) -> Any:
 
 def default_favourable(classes: list[Any]) -> int:
     """The place of the class that a person wants: the one whose word says so, else the greater."""
-    first, second = (_WANTED.fullmatch(str(canonical(each))) for each in classes)
-    return 0 if first and not second else 1
+    return 0 if is_wanted(classes[0]) and not is_wanted(classes[1]) else 1
 
 
 def _weights(given: Any, signs: np.ndarray) -> np.ndarray:
-    weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
-    if weights.shape != signs.shape or weights.min() < 0:
-        raise InputError("sample_weight must hold one number for each row, from 0 up.")
+    weights = as_weights(given if hasattr(given, "iloc") else np.asarray(given))
+    check_same_rows({"y": signs, "sample_weight": weights})
     if len(np.unique(signs[weights > 0])) < 2:
         raise InputError("sample_weight is zero for all rows of a class. Training needs both.")
     return weights
@@ -68,6 +67,7 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
     A subclass stores `favourable` in its constructor (see `default_favourable`), and works
     with y = +1 for that class and −1 for the other. One that hands X to a wrapped estimator,
     which may take text or missing values, sets `_numeric_inputs = False` to receive X as it came.
+    If it stores `each`, `pairs`, `bands` or `min_group`, they shape the sample's attributes.
     For `save`, it keeps a `scorer_` or overrides `_model`.
     """
 
@@ -93,8 +93,7 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
         given = {"sensitive_features": sensitive_features, "sample_weight": sample_weight}
         check_same_rows({"X": X, "y": y} | given)
         X = validate_data(self, X, dtype=np.float64, skip_check_array=not self._numeric_inputs)
-        self._learn_classes(y)
-        signs = self._signs(y)
+        signs = self._learn_classes(y)
         weights = None if sample_weight is None else _weights(sample_weight, signs)
         self._inputs_met = np.median(X, axis=0) if self._numeric_inputs else _column_types(X)
         return Sample(X, signs, self._attributes(sensitive_features, signs), weights)
@@ -105,9 +104,10 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
                 "fit was given no sensitive_features, so nothing is being made fair.", stacklevel=4
             )
             return (Groups(np.zeros(len(signs), dtype=np.int32), ("all",)),)
-        groups = encode_groups(sensitive_features)
-        check_same_rows({"y": signs, "sensitive_features": groups.codes})
-        if len(groups.names) < 2:
+        settings = {key: getattr(self, key) for key in _ATTRIBUTE_KEYS if hasattr(self, key)}
+        attributes = make_attributes(sensitive_features, **settings)
+        check_same_rows({"y": signs, "sensitive_features": attributes[0].codes})
+        if all(len(groups.names) < 2 for groups in attributes):
             warnings.warn(
                 "sensitive_features holds fewer than two groups, so nothing is being made fair.",
                 stacklevel=4,
@@ -118,7 +118,7 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
                 "The gap depends on that, so name it with favourable=.",
                 stacklevel=4,
             )
-        return (groups,)
+        return attributes
 
     def save(self, path: str | Path) -> None:
         """Write a model file, for `load_model`, `steadfair predict` and `steadfair export`.
@@ -165,43 +165,35 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
     def _guessed(self) -> bool:
         """Whether the favourable class is a word that neither the user nor its meaning chose."""
         is_word = self.favourable is None and isinstance(self.favourable_, str)
-        return is_word and not _WANTED.fullmatch(str(canonical(self.favourable_)))
+        return is_word and not is_wanted(self.favourable_)
 
     def _takes_sides(self) -> bool:
         """Whether swapping the two classes would change the gap."""
         return getattr(self, "notion", "") == "eo" or bool(getattr(self, "rho", 0))
 
-    def _learn_classes(self, y: Any) -> None:
+    def _learn_classes(self, y: Any) -> np.ndarray:
+        """y as ±1.0."""
         labels = column_or_1d(y, warn=True)
-        codes, names = categorise(labels)
-        if (codes < 0).any():
+        if not (empty := pd.isna(labels)).any():
+            check_classification_targets(labels)
+            favourable = self.favourable
+            if favourable is None and len(classes := np.unique(labels)) == 2:
+                favourable = classes[default_favourable(classes.tolist())]
+            signs = read_labels(y if hasattr(y, "name") else labels, favourable).y
+            empty = signs == 0
+        if empty.any():
             raise InputError(
-                f"y is empty or NaN in {row_name(y, int(codes.argmin()))}. "
+                f"y is empty or NaN in {row_name(y, int(empty.argmax()))}. "
                 "Leave rows without a label out of training."
             )
-        check_classification_targets(labels)
-        if len(names) > 2:
-            raise InputError(f"Only binary classification is supported. y holds {listing(names)}.")
-        if len(names) < 2:
-            raise InputError(f"y holds only one class, {listing(names)}. Training needs both.")
-        classes = [_commonest(labels[codes == code]) for code in (0, 1)]
-        self.classes_ = np.sort(np.array(classes, dtype=labels.dtype))
-        known = self.classes_.tolist()
-        at = default_favourable(known) if self.favourable is None else find(self.favourable, known)
-        if at is None:
-            raise InputError(f"favourable is {self.favourable!r}, but y holds {listing(names)}.")
-        self.favourable_ = self.classes_[at]
+        bad, good = (_commonest(labels[signs == side]) for side in (-1, 1))
+        self.classes_ = np.sort(np.array([bad, good], dtype=labels.dtype))
+        self.favourable_ = good
+        return signs
 
     def _signs(self, labels: Any, name: str = "y") -> np.ndarray:
         """Labels or predictions in the user's own classes, as ±1.0."""
-        codes, names = categorise(labels)
-        if (codes < 0).any():
-            raise InputError(f"{name} is empty or NaN in {row_name(labels, int(codes.argmin()))}.")
-        classes = self.classes_.tolist()
-        places = [find(each, classes) for each in names]
-        if None in places:
-            raise InputError(f"{name} holds {listing(names)}; the classes are {listing(classes)}.")
-        return np.where(self.classes_[np.array(places)] == self.favourable_, 1.0, -1.0)[codes]
+        return np.where(read_decisions(labels, self._own_labels(), name), 1.0, -1.0)
 
     def _inputs(self, X: Any) -> Any:
         """X at prediction time, checked against the X of `fit`."""

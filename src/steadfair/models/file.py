@@ -78,12 +78,16 @@ def model_bytes(saved: SavedModel) -> bytes:
     return write_plain(head | _plain_fields(saved))
 
 
-def save_model(saved: SavedModel, path: Path) -> None:
-    """A file that holds training rows is readable by its owner alone."""
-    with whole_file(path, private=saved.holds_rows) as file:
-        file.write(model_bytes(saved))
-    if saved.holds_rows:  # it may have replaced a file that others could read
+def write_model_file(content: bytes, path: Path, holds_rows: bool) -> None:
+    """A file that holds training rows is readable by its owner alone, whatever it replaces."""
+    if holds_rows and path.exists():
         path.chmod(0o600)
+    with whole_file(path, private=holds_rows) as file:
+        file.write(content)
+
+
+def save_model(saved: SavedModel, path: Path) -> None:
+    write_model_file(model_bytes(saved), path, saved.holds_rows)
 
 
 def is_model_file(plain: Any) -> bool:

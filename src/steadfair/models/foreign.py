@@ -25,6 +25,7 @@ TRUSTED = (
     "sklearn.calibration._CalibratedClassifier",
     "sklearn.calibration._SigmoidCalibration",
     "sklearn.compose._column_transformer._RemainderColsList",
+    "sklearn.compose._column_transformer.make_column_selector",
     "sklearn.ensemble._hist_gradient_boosting.binning._BinMapper",
     "sklearn.metrics._dist_metrics.EuclideanDistance64",
     "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
@@ -85,11 +86,11 @@ class Packed:
     def of(cls, estimator: Any, trust: Sequence[str] = ()) -> Self:
         import skops.io
 
-        from steadfair.core.fingerprint import library_stamp
+        from steadfair.core.fingerprint import library_versions
 
         parts = [estimator, *estimator.get_params(deep=True).values()]
         modules = {type(part).__module__.split(".")[0] for part in parts if hasattr(part, "fit")}
-        stamps = [library_stamp(module) for module in sorted({"sklearn", *modules})]
+        stamps = [library_versions(module) for module in sorted({"sklearn", *modules})]
         packed = cls(
             skops.io.dumps(estimator, compression=ZIP_DEFLATED, compresslevel=1),
             {library: stamp for each in stamps for library, stamp in each.items()},
@@ -101,7 +102,7 @@ class Packed:
     @cached_property
     def unpacked(self) -> Any:
         for library, wanted in self.libraries.items():
-            if not wanted.startswith("source"):  # the user's own module has no version
+            if not wanted.startswith("source"):  # how format 1 marks the user's own module
                 _check_version(library, wanted)
         return load_estimator(self.skops, self.trust, "The model's estimator")
 

@@ -1,13 +1,15 @@
 """Users' rows in the form that a model reads, whatever types pandas has given them."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from math import isfinite
+from dataclasses import dataclass
+from math import isinf
 from typing import Any
 
 import numpy as np
 
 from steadfair.core.errors import InputError, listing, suggestion
 from steadfair.data.dataset import Categories, Column, Table
+from steadfair.data.header import positions
 from steadfair.data.text import MISSING, canonical
 
 Known = Mapping[str, Collection[str]]
@@ -20,7 +22,8 @@ _BLOCK_CELLS = 500_000
 
 def _retyped(name: str, what: str) -> InputError:
     return InputError(
-        f"Column {name!r} {what}. Read it as typed: pd.read_csv(..., converters={{{name!r}: str}})."
+        f"Column {name!r} {what}. Read it as typed, with an empty text for an empty cell: "
+        f"pd.read_csv(..., dtype={{{name!r}: str}}, keep_default_na=False)."
     )
 
 
@@ -32,6 +35,10 @@ def _by_number(keys: Collection[str]) -> dict[float, list[str]]:
         except ValueError:
             continue
     return found
+
+
+def numbers_among(words: Collection[str]) -> list[float]:
+    return [number for number in _by_number(words) if number == number]
 
 
 def _keys(name: str, values: Sequence[Any], known: Collection[str]) -> list[str]:
@@ -53,11 +60,21 @@ def _keys(name: str, values: Sequence[Any], known: Collection[str]) -> list[str]
     return keys
 
 
-def _categories(
-    name: str, codes: np.ndarray, values: Sequence[Any], known: Collection[str]
+def as_known(
+    name: str,
+    codes: np.ndarray,
+    values: Sequence[Any],
+    known: Collection[str],
+    missing: Sequence[str] = (),
 ) -> Categories:
-    names = [str(value).strip() for value in values]
-    return Categories(codes, _keys(name, values, known), names)
+    """A column of `values[codes]`, matched to the keys that a model knows."""
+    keys = _keys(name, values, known)
+    if missing:
+        marks = {*map(canonical, missing), *numbers_among(missing)}
+        keys = [
+            "" if {key, value} & marks else key for key, value in zip(keys, values, strict=True)
+        ]
+    return Categories(codes, keys, [str(value).strip() for value in values])
 
 
 def _check_nan(name: str, keys: Collection[str], known: Collection[str]) -> None:
@@ -65,12 +82,12 @@ def _check_nan(name: str, keys: Collection[str], known: Collection[str]) -> None
         raise _retyped(name, f"holds NaN, which may be empty or the category {lost[0].upper()!r}")
 
 
-def _number(name: str, value: Any, row: object) -> float:
+def _number(name: str, value: Any, row: object, missing: Sequence[str] = ()) -> float:
     try:
-        if isfinite(number := float(value)) or number != number:
-            return number
+        if not isinf(number := float(value)):
+            return np.nan if missing and number in numbers_among(missing) else number
     except (TypeError, ValueError, OverflowError):
-        if canonical(value) in (None, *MISSING):
+        if canonical(value) in (None, *MISSING, *map(canonical, missing)):
             return np.nan
     raise InputError(
         f"Column {name!r} holds {str(value)!r} in row {row}, "
@@ -78,70 +95,77 @@ def _number(name: str, value: Any, row: object) -> float:
     )
 
 
-def _numbers(name: str, codes: np.ndarray, values: Sequence[Any], rows: Any) -> np.ndarray:
+def _numbers(
+    name: str, codes: np.ndarray, values: Sequence[Any], rows: Any, missing: Sequence[str] = ()
+) -> np.ndarray:
     numbers = np.full(len(values) + 1, np.nan)
     for code, first in zip(*np.unique(codes, return_index=True), strict=True):
         if code >= 0:
-            numbers[code] = _number(name, values[code], rows[first])
+            numbers[code] = _number(name, values[code], rows[first], missing)
     return numbers[codes]
 
 
-def _from_cells(name: str, cells: Any, kind: str, known: Collection[str], rows: Any) -> Column:
-    if kind == "number":
-        return np.array([_number(name, cell, row) for cell, row in zip(cells, rows, strict=True)])
-    column = _categories(name, np.arange(len(cells)), cells, known)
-    if any(
-        cell is not None and not isinstance(cell, str) and not key
-        for cell, key in zip(cells, column.keys, strict=True)
-    ):
-        _check_nan(name, column.keys, known)
-    return column
+@dataclass(frozen=True)
+class Reader:
+    """Reads one column of a user's rows."""
+
+    name: str
+    kind: str  # number or text
+    known: Collection[str]  # the keys that the model met in training
+    missing: Sequence[str]  # the user's own words for an empty cell
+
+    def from_cells(self, cells: list[Any], rows: list[Any]) -> Column:
+        if self.kind == "number":
+            pairs = zip(cells, rows, strict=True)
+            return np.array([_number(self.name, cell, row, self.missing) for cell, row in pairs])
+        column = as_known(self.name, np.arange(len(cells)), cells, self.known, self.missing)
+        if "" in column.keys and any(str(cell) in ("nan", "<NA>") for cell in cells):
+            _check_nan(self.name, column.keys, self.known)
+        return column
+
+    def from_series(self, series: Any) -> Column:
+        if self.kind == "number" and series.dtype.kind in "fiub":
+            numbers = series.to_numpy(dtype=float, na_value=np.nan)
+            if (infinite := np.isinf(numbers)).any():
+                _number(self.name, numbers[infinite.argmax()], series.index[infinite.argmax()])
+            marks = numbers_among(self.missing)
+            return np.where(np.isin(numbers, marks), np.nan, numbers) if marks else numbers
+        codes, values = series.factorize()
+        if self.kind == "number":
+            return _numbers(self.name, codes, values.tolist(), series.index, self.missing)
+        column = as_known(self.name, codes, values.tolist(), self.known, self.missing)
+        if codes.min(initial=0) < 0:
+            _check_nan(self.name, column.keys, self.known)
+        return column
 
 
-def from_series(name: str, series: Any, kind: str, known: Collection[str]) -> Column:
-    if kind == "number" and series.dtype.kind in "fiub":
-        numbers = series.to_numpy(dtype=float, na_value=np.nan)
-        if (infinite := np.isinf(numbers)).any():
-            _number(name, numbers[infinite.argmax()], series.index[infinite.argmax()])
-        return numbers
-    codes, values = series.factorize()
-    if kind == "number":
-        return _numbers(name, codes, values.tolist(), series.index)
-    column = _categories(name, codes, values.tolist(), known)
-    if codes.min(initial=0) < 0:
-        _check_nan(name, column.keys, known)
-    return column
-
-
-def check_columns(wanted: Collection[str], given: Sequence[Any]) -> dict[str, int]:
-    """Where each wanted column is among those given."""
-    places = {str(name): at for at, name in enumerate(given)}
-    for name in wanted:
-        if name not in places:
-            raise InputError(f"The model needs a column {name!r}. {suggestion(name, places)}")
-        if len(places) < len(given) and sum(str(each) == name for each in given) > 1:
+def places_of(wanted: Collection[str], given: Sequence[Any]) -> list[int]:
+    """Where each wanted column is. As in a file, its name may differ in case or outer spaces."""
+    exact = {name: at for at, name in enumerate(given)}
+    if len(exact) == len(given) and all(name in exact for name in wanted):
+        return [exact[name] for name in wanted]
+    header = [str(name) for name in given]
+    found = {name: positions(header, name) for name in wanted}
+    for name, places in found.items():
+        if not places:
+            raise InputError(f"The model needs a column {name!r}. {suggestion(name, header)}")
+        if len(places) > 1:
             raise InputError(f"There are several columns named {name!r}. Keep one.")
-    return places
+    return [places[0] for places in found.values()]
 
 
-def read_rows(rows: Any, needs: Mapping[str, str], known: Known) -> Table:
+def read_rows(rows: Any, readers: Mapping[str, Reader]) -> Table:
     """A data frame, or a mapping from columns to one row's values."""
-    if isinstance(rows, Mapping):
-        places, lines = check_columns(needs, list(rows)), np.zeros(1, int)
-        cells: Any = [[value] for value in rows.values()]
-    else:
-        places, lines = check_columns(needs, rows.columns.tolist()), rows.index.to_numpy()
-        if len(rows) > _FEW_ROWS:
-            series = {name: rows.iloc[:, places[name]] for name in needs}
-            return Table(
-                {n: from_series(n, series[n], needs[n], known.get(n, ())) for n in needs}, lines
-            )
-        cells = rows.to_numpy(dtype=object).T.tolist()
-    columns = {
-        name: _from_cells(name, cells[places[name]], kind, known.get(name, ()), lines)
-        for name, kind in needs.items()
-    }
-    return Table(columns, lines)
+    one_row = isinstance(rows, Mapping)
+    places = places_of(readers, list(rows) if one_row else rows.columns.tolist())
+    pairs = zip(readers.values(), places, strict=True)
+    if not one_row and len(rows) > _FEW_ROWS:
+        columns = {each.name: each.from_series(rows.iloc[:, at]) for each, at in pairs}
+        return Table(columns, rows.index.to_numpy())
+    lines = [0] if one_row else rows.index.tolist()
+    cells = [[cell] for cell in rows.values()] if one_row else rows.to_numpy(object).T.tolist()
+    columns = {each.name: each.from_cells(cells[at], lines) for each, at in pairs}
+    return Table(columns, np.fromiter(lines, object))
 
 
 def conformed(table: Table, needs: Mapping[str, str], known: Known) -> Table:
@@ -152,7 +176,7 @@ def conformed(table: Table, needs: Mapping[str, str], known: Known) -> Table:
             columns[name] = _numbers(name, column.codes, column.names, table.lines)
         elif not isinstance(column, Categories) and needs[name] == "text":
             values, codes = np.unique(column, return_inverse=True)
-            columns[name] = _categories(name, codes, values.tolist(), known.get(name, ()))
+            columns[name] = as_known(name, codes, values.tolist(), known.get(name, ()))
     return Table(columns, table.lines)
 
 

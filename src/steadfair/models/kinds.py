@@ -223,18 +223,25 @@ def with_cutoff(
         cutoff = accept.fixed(values, weights)
         unit = values.min() >= 0 and values.max() <= 1 and 0 <= cutoff.number <= 1
         return replace(model, cutoff=cutoff, spread=None if unit else _spread(values))
+    cutoff = fixed_cutoff(accept, model.probability(table), weights)
+    return replace(model, cutoff=cutoff)  # type: ignore[type-var]
+
+
+def fixed_cutoff(
+    accept: Accept, probability: np.ndarray, weights: np.ndarray | None = None
+) -> Accept:
+    """A cut-off by value, on a model's probabilities of the favourable outcome."""
     if accept.sign < 0 or not 0 <= accept.number <= 1:
         raise InputError(
             f"`accept` is {accept}, but it applies to the model's probability of the "
             "favourable outcome. Give `at_least` or `highest`, from 0 to 1."
         )
-    if accept.is_share:
-        # Between two rows, where another machine's rounding cannot move a block of tied scores.
-        values = model.probability(table)
-        cut = accept.fixed(values, weights).number
-        between = (cut + values[values < cut].max(initial=0.0)) / 2
-        accept = Accept(at_least=cut if between in values else between)
-    return replace(model, cutoff=accept)  # type: ignore[type-var]
+    if not accept.is_share:
+        return accept
+    # Between two rows, where another machine's rounding cannot move a block of tied scores.
+    cut = accept.fixed(probability, weights).number
+    between = (cut + probability[probability < cut].max(initial=0.0)) / 2
+    return Accept(at_least=cut if between in probability else between)
 
 
 def _spread(values: np.ndarray) -> float:

@@ -2,9 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
+
+from steadfair.core.errors import InputError
+from steadfair.data.dataset import Table
 
 
 @dataclass(frozen=True)
@@ -24,11 +28,34 @@ def _lightgbm(booster: Any, names: Sequence[str | None]) -> Iterator[Learnt]:
         yield Learnt(names[places[at]] if len(places) == len(lists) else None, list(values), True)
 
 
-def _xgboost(booster: Any, names: Sequence[str | None]) -> Iterator[Learnt]:
+def _xgboost_words(words: Any, name: str | None, table: Table) -> list[str]:
+    """XGBoost counts characters, and then cuts that many bytes. So beyond ASCII its words are
+    out of step, and the last few are lost: those come from the table, if they fit."""
+    ends = np.frombuffer(words.buffers()[1], np.int32)[: len(words) + 1].tolist()
+    stored, spans = bytes(words.buffers()[2]), list(pairwise(ends))
+    typed = set(getattr(table.columns.get(str(name)), "names", ()))
+    as_cut = [stored[a:b].decode(errors="replace") for a, b in spans]
+    if stored.isascii() or typed.issuperset(as_cut):
+        return as_cut
+    text = stored.decode(errors="ignore")
+    found = [text[a:b] for a, b in spans if b <= len(text)]
+    found += sorted(word for word in typed - set(found) if word > max(found, default=""))
+    fits = list(map(len, found)) == [b - a for a, b in spans]
+    if not (fits and "".join(found).encode().startswith(stored)):
+        raise InputError(
+            f"XGBoost has stored the categories of column {name!r} incompletely, as it does with "
+            "letters beyond ASCII. Put an OrdinalEncoder before it, or give its outputs as columns."
+        )
+    return found
+
+
+def _xgboost(booster: Any, names: Sequence[str | None], table: Table) -> Iterator[Learnt]:
     if "c" in (booster.feature_types or ()) and booster.feature_names:
         stored = booster.get_categories(export_to_arrow=True).to_arrow()
         for name, (_, values) in zip(names, stored, strict=False):
-            if values is not None:
+            if values is not None and values.type == "string":
+                yield Learnt(name, _xgboost_words(values, name, table), True)
+            elif values is not None:
                 yield Learnt(name, values.to_pylist(), True)
 
 
@@ -58,34 +85,34 @@ def _inputs_of(transformer: Any) -> dict[str, np.ndarray]:
     return {name: chosen(each) for name, part, each in transformer.transformers_ if part != "drop"}
 
 
-def learnt_categories(part: Any, names: Sequence[str | None]) -> Iterator[Learnt]:
+def learnt_categories(part: Any, names: Sequence[str | None], table: Table) -> Iterator[Learnt]:
     """`names` are the table's columns behind the part's inputs."""
     if isinstance(part, list | tuple):
         for each in part:
-            yield from learnt_categories(each, names)
+            yield from learnt_categories(each, names, table)
         return
     library = type(part).__module__.partition(".")[0]
-    if isinstance(part, type) or not hasattr(part, "get_params"):
+    if isinstance(part, type) or not (hasattr(part, "get_params") or library == "sklearn"):
         return
-    state = vars(part)
+    state = getattr(part, "__dict__", {})
     count = getattr(part, "n_features_in_", len(names))
     names = names if len(names) == count else [None] * count
     if "steps" in state:
         for _, step in part.steps:
-            yield from learnt_categories(step, names)
+            yield from learnt_categories(step, names, table)
             names = _names_after(step, names) if hasattr(step, "transform") else names
     elif "transformers_" in state:
         for name, places in _inputs_of(part).items():
             inner = part.named_transformers_[name]
-            yield from learnt_categories(inner, [names[at] for at in places])
+            yield from learnt_categories(inner, [names[at] for at in places], table)
     elif library == "lightgbm" and state.get("_Booster"):
         yield from _lightgbm(part.booster_, names)
     elif library == "xgboost" and "_Booster" in state:
-        yield from _xgboost(part.get_booster(), names)
+        yield from _xgboost(part.get_booster(), names, table)
     else:
         for column, values in zip(names, state.get("categories_", ()), strict=False):
             yield Learnt(column, values.tolist())
-        yield from learnt_categories(list(state.values()), names)
+        yield from learnt_categories(list(state.values()), names, table)
 
 
 def unused_columns(estimator: Any, names: Sequence[str]) -> set[str]:

@@ -10,7 +10,12 @@ import numpy as np
 from steadfair.core.errors import InputError
 from steadfair.data.dataset import Categories, Table
 from steadfair.metrics.cutoff import Accept
-from steadfair.models.foreign import Packed, estimator_outputs, estimator_probability
+from steadfair.models.foreign import (
+    Packed,
+    estimator_accepts,
+    estimator_outputs,
+    estimator_probability,
+)
 from steadfair.models.inputs import conformed
 from steadfair.models.protocol import Model, Outputs
 
@@ -88,6 +93,11 @@ class Outside(Model):
 
     def own_outputs(self, table: Table) -> Outputs:
         return self.ask(estimator_outputs, self.frame(table))
+
+    def accepts(self, table: Table) -> np.ndarray:
+        if self.cutoff is not None:
+            return super().accepts(table)
+        return self.ask(estimator_accepts, self.frame(table))
 
     def probability(self, table: Table) -> np.ndarray:
         return self.ask(estimator_probability, self.frame(table))

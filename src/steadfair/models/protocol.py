@@ -7,6 +7,8 @@ import numpy as np
 from steadfair.data.dataset import Table
 from steadfair.metrics.cutoff import Accept
 
+SURE = 1e-6  # no probability counts as nearer to 0 or 1 than this
+
 
 class Outputs(NamedTuple):
     """A model's decisions, and scores that rise with the favourable outcome.
@@ -35,8 +37,12 @@ def expit(score: np.ndarray) -> np.ndarray:
 
 def logit(probability: np.ndarray | float) -> np.ndarray:
     """Finite at 0 and 1, which a forest gives."""
-    p = np.clip(probability, 1e-6, 1 - 1e-6)
+    p = np.clip(probability, SURE, 1 - SURE)
     return np.log(p / (1 - p))
+
+
+def outputs_at(cutoff: Accept, probability: np.ndarray) -> Outputs:
+    return Outputs(cutoff.accepts(probability), logit(probability) - logit(cutoff.number))
 
 
 @runtime_checkable
@@ -77,5 +83,7 @@ class Model(Protocol):
     def outputs(self, table: Table) -> Outputs:
         if self.cutoff is None:
             return self.own_outputs(table)
-        probability = self.probability(table)
-        return Outputs(self.cutoff.accepts(probability), logit(probability) - self.threshold)
+        return outputs_at(self.cutoff, self.probability(table))
+
+    def accepts(self, table: Table) -> np.ndarray:
+        return self.outputs(table).accepted

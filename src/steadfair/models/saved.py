@@ -12,7 +12,7 @@ from steadfair.core.errors import InputError
 from steadfair.data.dataset import Dataset, Labels, Table
 from steadfair.data.rows import check_same_rows
 from steadfair.metrics.cutoff import Accept
-from steadfair.models.inputs import read_rows
+from steadfair.models.inputs import Reader, read_rows
 from steadfair.models.kinds import Columns, Repaired
 from steadfair.models.protocol import Model
 
@@ -47,11 +47,7 @@ class SavedModel:
     def of(cls, model: Model, data: Dataset, about: Mapping[str, object]) -> Self:
         """A study's model, which reads new tables as the study read its own."""
         needs = model.needs()
-        missing = {
-            name: list(words)
-            for name, words in getattr(data, "missing", {}).items()
-            if name in needs
-        }
+        missing = {name: list(words) for name, words in data.missing.items() if name in needs}
         return cls(model, data.labels, about, missing)
 
     @property
@@ -70,11 +66,15 @@ class SavedModel:
         return old.predictions if isinstance(old, Columns) else None
 
     @cached_property
-    def _reads(self) -> tuple[dict[str, str], dict[str, set[str]]]:
-        return self.model.needs(), self.model.categories()
+    def _readers(self) -> dict[str, Reader]:
+        known = self.model.categories()
+        return {
+            name: Reader(name, kind, known.get(name, ()), self.missing.get(name, ()))
+            for name, kind in self.model.needs().items()
+        }
 
     def _columns(self, kind: str) -> list[str]:
-        found = self._reads[0].items()
+        found = self.model.needs().items()
         return [name for name, each in found if each == kind and name != self.old_column]
 
     @property
@@ -94,10 +94,12 @@ class SavedModel:
         """The two labels, sorted, as the columns of `predict_proba` are."""
         return np.sort(self._outcomes)
 
+    def label(self, accepted: np.ndarray) -> np.ndarray:
+        return self._outcomes.take(accepted)
+
     def table(self, frame: Any, old: Any = None) -> Table:
         """The rows as the model reads them. `old` stands in for the column of old predictions."""
-        needs, known = self._reads
-        one_row = isinstance(frame, Mapping) and not any(map(np.ndim, frame.values()))
+        one_row = isinstance(frame, Mapping) and not any(map(_is_column, frame.values()))
         if not one_row and not hasattr(frame, "iloc"):
             frame = _as_frame(frame, self._positional())
         elif not one_row and frame.ndim == 1:
@@ -108,23 +110,27 @@ class SavedModel:
             check_same_rows({"the table": [0] if one_row else frame, "old": old})
             given = {self.old_column: np.ravel(old)[0] if one_row else old}
             frame = {**frame, **given} if one_row else frame.assign(**given)
-        return read_rows(frame, needs, known)
+        return read_rows(frame, self._readers)
 
     def _positional(self) -> list[str] | None:
         """The inputs of a model that was fitted on an array."""
-        names = {name for name in self._reads[0] if name != self.old_column}
+        names = {name for name in self._readers if name != self.old_column}
         if not all(re.fullmatch(r"x\d+", name) for name in names):
             return None
         return [f"x{at}" for at in range(1 + max(int(name[1:]) for name in names))]
 
     def predict(self, frame: Any, old: Any = None) -> np.ndarray:
         """The user's own labels. `old` stands in for the column of old predictions."""
-        return self._outcomes[self.model.outputs(self.table(frame, old)).accepted.astype(np.intp)]
+        return self.label(self.model.accepts(self.table(frame, old)))
 
     def predict_proba(self, frame: Any, old: Any = None) -> np.ndarray:
         """A column for each of `classes_`."""
         favourable = self.model.probability(self.table(frame, old))
         return np.column_stack([1 - favourable, favourable])[:, np.argsort(self._outcomes)]
+
+
+def _is_column(value: object) -> bool:
+    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
 
 
 def _as_frame(rows: Any, positional: list[str] | None) -> Any:

@@ -115,7 +115,8 @@ def _xgboost(booster: Any, owner: Any) -> None:
     learner = _ubjson(io.BytesIO(booster["handle"]))["Model"]["learner"]
     width = int(learner["learner_model_param"]["num_feature"])
     model = learner["gradient_booster"].get("gbtree", learner["gradient_booster"])["model"]
-    _within(model.get("tree_info", []), 1, "class")
+    classes = max(1, int(learner["learner_model_param"]["num_class"]))
+    _within(model.get("tree_info", []), classes, "class")
     for tree in model.get("trees", ()):
         left, right, feature = tree["left_children"], tree["right_children"], tree["split_indices"]
         split = left != -1

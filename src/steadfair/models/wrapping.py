@@ -1,28 +1,27 @@
 """From a fitted estimator, or the file that holds one, to a Model."""
 
-import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from steadfair.core.errors import InputError, listing, suggestion
-from steadfair.core.scorers import Linear, Network
+from steadfair.core.scorers import Kernel, Linear, Network
 from steadfair.data.dataset import Categories, Column, Dataset, Labels, Table
 from steadfair.data.encoder import Encoder
+from steadfair.data.inputs import holds_emails
 from steadfair.data.text import canonical, find
 from steadfair.models.archive import read_plain
 from steadfair.models.file import is_model_file, model_from_plain
 from steadfair.models.foreign import Packed, load_estimator
-from steadfair.models.inputs import READ_AS_NAN
+from steadfair.models.inputs import READ_AS_NAN, numbers_among
 from steadfair.models.kinds import Columns, Encoded, Scorer, Trained
 from steadfair.models.learnt import Learnt, learnt_categories, unused_columns
 from steadfair.models.outside import Outside
 from steadfair.models.protocol import Model
+from steadfair.models.saved import SavedModel
 from steadfair.trees.histogram import from_histogram
-
-_ADDRESS = re.compile(r"[^@\s]+@[^@\s]+\.\w\w+")
 
 
 def _plain_scorer(estimator: Any) -> Scorer | None:
@@ -30,6 +29,9 @@ def _plain_scorer(estimator: Any) -> Scorer | None:
     name = kind.__name__ if kind.__module__.startswith("sklearn.") else ""
     if name in ("LogisticRegression", "LogisticRegressionCV", "LinearSVC", "RidgeClassifier"):
         return Linear(np.ravel(estimator.coef_), float(np.ravel(estimator.intercept_)[0]))
+    if name == "SVC" and estimator.kernel == "rbf" and not hasattr(estimator, "predict_proba"):
+        coef, b = estimator.dual_coef_[0], float(estimator.intercept_[0])
+        return Kernel(estimator.support_vectors_, coef, float(estimator._gamma), b)
     if name == "MLPClassifier":
         return Network(list(estimator.coefs_), list(estimator.intercepts_), estimator.activation)
     return from_histogram(estimator) if name == "HistGradientBoostingClassifier" else None
@@ -44,10 +46,16 @@ def fitted_model(encoder: Encoder, fitted: Any, trust: Sequence[str] = ()) -> Mo
     return Encoded(encoder, scorer) if scorer else Trained(encoder, Packed.of(fitted, trust))
 
 
-def _keys(column: Column) -> set[str | None]:
-    if isinstance(column, Categories):
-        return set(column.keys)
-    return {canonical(value) for value in np.unique(column)[:100_000].tolist()}
+def _keys(values: Iterable[Any]) -> set[object]:
+    """Values as they compare after pandas has read them, when `01` is 1."""
+    keys = {canonical(value) or "" for value in values} - {""}
+    return {*keys, *numbers_among(keys)}
+
+
+def _held(column: Column) -> set[object]:
+    return _keys(
+        column.keys if isinstance(column, Categories) else np.unique(column)[:100_000].tolist()
+    )
 
 
 def _holds_numbers(column: Column) -> bool:
@@ -61,25 +69,27 @@ def _placed(learnt: list[Learnt], table: Table, names: list[str], what: object) 
     """Categories whose column the estimator hides, given to the column that holds them."""
     placed = [each for each in learnt if each.column in names]
     hidden = [each for each in learnt if each.column is None]
-    held = {name: _keys(table[name]) for name in names} if hidden else {}
+    held = {name: _held(table[name]) for name in names} if hidden else {}
     for each in hidden:
-        keys = {canonical(value) for value in each.values} - {None}
+        keys = _keys(each.values)
         if not each.categorical:
             words = [value for value in each.values if isinstance(value, str | bool)]
-            own = {canonical(word) for word in words} - {None}
-            placed += [Learnt(name, words) for name in names if own & held[name]]
+            fitting = (name for name in names if 4 * len(keys & held[name]) > len(held[name]))
+            placed += [Learnt(name, words) for name in fitting]
             continue
         free = [n for n in names if not any(p.column == n and p.categorical for p in placed)]
         best = max(free, key=lambda n: len(keys & held[n]) / len(keys | held[n]), default=None)
         if best is None or not keys & held[best]:
-            raise InputError(f"{what} knows categories that no column holds: {listing(keys, 4)}.")
+            raise InputError(
+                f"{what} knows categories that no column holds: {listing(each.values, 4)}."
+            )
         placed.append(Learnt(best, each.values, True))
     return placed
 
 
 def _spellings(name: str, column: Column, values: list[Any], what: object) -> dict[str, Any]:
     """Where the estimator has no spelling of its own, values are as pandas.read_csv gives them."""
-    if any(isinstance(value, str) and _ADDRESS.search(value) for value in values):
+    if holds_emails([value for value in values if isinstance(value, str)]):
         raise InputError(
             f"{what} has learnt the e-mail addresses in column {name!r}, and a model file would "
             "pass them on. Retrain it without that column, or give its outputs as columns."
@@ -94,6 +104,16 @@ def _spellings(name: str, column: Column, values: list[Any], what: object) -> di
     return spelt
 
 
+def _check_columns(
+    names: Iterable[str], table: Table, dropped: Collection[str], what: object
+) -> None:
+    for name in names:
+        if name in dropped and name not in table.columns:
+            raise InputError(f"{what} needs the column {name!r}. Take it out of `drop`.")
+        if name not in table.columns:
+            raise InputError(f"{what} needs a column {name!r}. {suggestion(name, table.columns)}")
+
+
 def wrap_estimator(
     estimator: Any,
     order: Sequence[str],
@@ -106,12 +126,8 @@ def wrap_estimator(
     """A user's estimator that reads the columns in `order`. Nothing in `table` is kept."""
     unused = unused_columns(estimator, order)
     names = [name for name in order if name not in unused]
-    for name in names:
-        if name in dropped:
-            raise InputError(f"{what} needs the column {name!r}. Take it out of `drop`.")
-        if name not in table.columns:
-            raise InputError(f"{what} needs a column {name!r}. {suggestion(name, table.columns)}")
-    learnt = _placed(list(learnt_categories(estimator, order)), table, names, what)
+    _check_columns(names, table, dropped, what)
+    learnt = _placed(list(learnt_categories(estimator, order, table)), table, names, what)
     values: dict[str, list[Any]] = {name: [] for name in names}
     for each in learnt:
         values[str(each.column)] += each.values
@@ -134,9 +150,9 @@ def wrap_estimator(
 def _favourable_class(estimator: Any, named: object, labels: Labels, path: Path) -> int:
     classes = estimator.classes_.tolist()
     keys = [canonical(label) for label in classes]
-    good, bad = labels.favourable_keys, labels.unfavourable_keys
+    sides = [labels.sides().get(str(key), 0) for key in keys]
     for place in (0, 1) if len(keys) == 2 else ():
-        if named is None and keys[place] in good and keys[1 - place] in bad:
+        if named is None and sides[place] > 0 > sides[1 - place]:
             return place
         if find(named, classes) == place:
             return place
@@ -144,6 +160,16 @@ def _favourable_class(estimator: Any, named: object, labels: Labels, path: Path)
         f"{path} predicts {listing(classes)}, but the labels are {labels.favourable!r} and "
         f"{labels.unfavourable!r}. Beside `file`, name its favourable class as `favourable`."
     )
+
+
+def _check_marks(saved: SavedModel, data: Dataset, path: Path) -> None:
+    """Inside a new model, the old one is given rows as the new data set reads them."""
+    for name, marks in saved.missing.items():
+        if lacking := [mark for mark in marks if _keys([mark]) & _held(data.table[name])]:
+            raise InputError(
+                f"{path} takes {listing(lacking)} in column {name!r} as missing, and this data "
+                "set does not. Add it under `missing`."
+            )
 
 
 def open_outside(
@@ -157,11 +183,14 @@ def open_outside(
     content, table = path.read_bytes(), data.table
     if is_model_file(plain := read_plain(content, path)):
         saved = model_from_plain(plain, path, trust)
-        if set(saved.labels.favourable_keys) != set(data.labels.favourable_keys):
+        ours, its = data.labels.sides(), saved.labels.sides()
+        if {key for key in ours if ours[key] > 0} != {key for key in its if its[key] > 0}:
             raise InputError(
                 f"The favourable outcome of {path} is {saved.labels.favourable!r}, "
                 f"but this data set's is {data.labels.favourable!r}."
             )
+        _check_columns(saved.model.needs(), table, data.about.dropped, path)
+        _check_marks(saved, data, path)
         return saved.model
     estimator = load_estimator(content, trust, path)
     if not (hasattr(estimator, "predict") and hasattr(estimator, "classes_")):
@@ -175,9 +204,7 @@ def open_outside(
     spaced = {name.replace(" ", "_"): name for name in table.columns}
     order = [name if name in table.columns else spaced.get(name, name) for name in order]
     place = _favourable_class(estimator, favourable, data.labels, path)
-    return wrap_estimator(
-        estimator, order, table, place, trust, path, getattr(data.about, "dropped", ())
-    )
+    return wrap_estimator(estimator, order, table, place, trust, path, data.about.dropped)
 
 
 def columns_model(

@@ -1,0 +1,32 @@
+"""`steadfair export`: a saved model as one ONNX file."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from steadfair.cli import options
+
+
+def export(
+    model: Annotated[Path, typer.Argument(help="A .skops file from a study's results.")],
+    output: Annotated[Path, typer.Option(metavar="FILE", help="The .onnx file to write.")],
+) -> None:
+    """Write a model, with its encoding, as an ONNX file that runs without steadfair."""
+    from steadfair.models.export.checked import export_onnx
+    from steadfair.models.export.convert import output_names
+    from steadfair.models.file import load_model
+
+    options.check_targets([model], onnx=output)
+    saved = load_model(model)
+    rows = export_onnx(saved, output.resolve())
+    typer.echo(f"Wrote {output}. It gives the model's answers on {rows:,} made-up rows.")
+    for title, names in (
+        ("Inputs as doubles", saved.number_columns),
+        ("Inputs as strings", saved.text_columns),
+        ("Outputs", output_names(saved)),
+    ):
+        if names:
+            typer.echo(f"{title}: {', '.join(names)}")
+    if saved.holds_rows:
+        typer.echo("Note: The file holds training rows, so only you can read it.", err=True)

@@ -1,0 +1,71 @@
+"""A saved model applied to a file of any length, a block at a time."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from steadfair.core.errors import InputError
+from steadfair.data.cells import Cells
+from steadfair.data.dataset import Categories, Column, Table
+from steadfair.data.frames import as_numbers
+from steadfair.data.header import Layout, positions
+from steadfair.data.tables import read_blocks
+from steadfair.models.drift import Drift
+from steadfair.models.inputs import as_known
+from steadfair.models.saved import SavedModel
+
+
+def _text(column: pd.Series, cells: Cells, known: set[str]) -> Categories:
+    """Where the file itself stores numbers, a code such as `01` has already lost its zero."""
+    name, values = str(column.name), column.cat.categories
+    stored = cells.columns[cells.position(name)].type
+    if pa.types.is_integer(stored) or pa.types.is_floating(stored):
+        values = pd.to_numeric(values)
+    return as_known(name, column.cat.codes.to_numpy(), values.tolist(), known)
+
+
+def _check_new(added: Sequence[str], cells: Cells) -> None:
+    if len(set(added)) < len(added):
+        raise InputError(f"--column and --score-column are both {added[0]!r}. Give two names.")
+    for name, option in zip(added, ("--column", "--score-column"), strict=False):
+        if positions(cells.header, name):
+            raise InputError(
+                f"{cells.path} already has a column {name!r}. Name another with {option}."
+            )
+
+
+def predicted_blocks(
+    saved: SavedModel,
+    path: Path,
+    layout: Layout,
+    added: Sequence[str],
+    old: str | None,
+    drift: Drift,
+) -> Iterator[tuple[pd.DataFrame, str | None]]:
+    """The file's cells as typed, with its separator. `added` names a column for the predictions
+    and, if wanted, one for the scores. `old` is the file's name for the old predictions."""
+    needs, known = saved.model.needs(), saved.model.categories()
+    source = {name: old if old and name == saved.old_column else name for name in needs}
+    text, numbers = ([source[n] for n in needs if needs[n] == kind] for kind in ("text", "number"))
+    words = np.array([saved.labels.unfavourable, saved.labels.favourable], dtype=object)
+    for cells, frame in read_blocks(
+        path, text=text, numbers=numbers, layout=layout, missing=saved.missing
+    ):
+        _check_new(added, cells)
+        columns: dict[str, Column] = {
+            name: _text(frame[own], cells, known.get(name, set()))
+            if own in text
+            else as_numbers(frame[own])
+            for name, own in source.items()
+        }
+        drift.add(table := Table(columns, cells.rows))
+        result = cells.as_typed()
+        result[added[0]] = words.take(saved.model.accepts(table))
+        if added[1:]:
+            scores = pd.Series(saved.model.probability(table), result.index)
+            comma = (layout.decimal or ("," if cells.separator == ";" else ".")) == ","
+            result[added[1]] = scores.astype(str).str.replace(".", ",") if comma else scores
+        yield result, cells.separator

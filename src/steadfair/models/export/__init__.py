@@ -1,0 +1,1 @@
+"""A model that steadfair trained as one ONNX file, encoding included."""

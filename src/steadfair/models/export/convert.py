@@ -1,0 +1,137 @@
+"""A saved model as an ONNX graph: its cut-off, a repair's arithmetic, and the user's labels."""
+
+import json
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from steadfair.core.errors import InputError
+from steadfair.models.export.graph import Graph, Value, beside
+from steadfair.models.export.scoring import Inputs, score
+from steadfair.models.kinds import Columns, Encoded, Repaired, Trained
+from steadfair.models.protocol import SURE, Model
+from steadfair.models.repairs import Blend, Hold
+from steadfair.models.saved import SavedModel
+from steadfair.trees.read import has_trees, read_trees
+
+_DISTIL = "The update method `distil` trains one boosted-tree model in its place: export that."
+_JUST = 1e-9  # as in the repairs
+
+
+class _Decided(NamedTuple):
+    accepted: Value
+    score: Value
+    probability: Value
+
+
+def plain_parts(model: Model) -> list[Encoded | Trained | Repaired]:
+    """The model and those inside it, or an error if any is not ours to write."""
+    if isinstance(model, Repaired):
+        return [model, *plain_parts(model.old), *plain_parts(model.new)]
+    if isinstance(model, Encoded) or (
+        isinstance(model, Trained) and has_trees(model.estimator.unpacked)
+    ):
+        return [model]
+    what = "wraps a model of your own"
+    if isinstance(model, Columns):
+        what = f"reads another model's outputs, in column {next(iter(model.needs()))!r}"
+    elif isinstance(model, Trained):
+        what = f"holds another library's {type(model.estimator.unpacked).__name__}"
+    raise InputError(f"The model {what}, so it cannot be exported. {_DISTIL}")
+
+
+def _log_odds(part: _Decided, calibration: list[float]) -> Value:
+    return (part.score - float(calibration[1])) * float(calibration[0])
+
+
+def _pull(hold: Hold, old: _Decided, X: Inputs) -> Value:
+    logits = X.times(hold.group_weights) + np.asarray(hold.group_biases, float)
+    ends = np.cumsum([0, *(hold.sizes or [len(hold.floors)])])
+    spans = zip(ends, ends[1:], strict=False)
+    p = beside([logits.op("Slice", [a], [b], [1]).op("Softmax", axis=1) for a, b in spans])
+    penalty = ((p - hold.floors).op("Max", 0.0) / (1 - hold.floors)) @ hold.penalties[:, None]
+    if hold.notion == "eo":
+        penalty = penalty * old.accepted.doubles()
+    return (penalty + 1.0).op("Log") * old.accepted.where(1.0, -1.0)
+
+
+def _either(test: Value, then: Value, otherwise: Value) -> Value:
+    """Runtimes have no Where for booleans."""
+    return test.op("And", then).op("Or", test.op("Not").op("And", otherwise))
+
+
+def _repaired(model: Repaired, graph: Graph, saved: SavedModel) -> tuple[Value, Value]:
+    old, new = (_decided(part, graph, saved) for part in (model.old, model.new))
+    repair, own = model.repair, _log_odds(new, model.repair.calibration)
+    if isinstance(repair, Blend):
+        share, p_old = float(repair.old_share), _log_odds(old, repair.old_calibration).expit()
+        margin = (p_old * share + own.expit() * (1 - share)).logit(_JUST)
+    elif model.encoder.parts:
+        margin = own + _pull(repair, old, Inputs.of(graph, model.encoder, saved.missing))
+    else:
+        margin = own
+    margin = margin + float(repair.shift)
+    accepted = _either(margin.op("Equal", 0.0), old.accepted, margin.op("Greater", 0.0))
+    if repair.keeps_shared:
+        follows = (own * new.accepted.where(1.0, -1.0)).op("GreaterOrEqual", 0.0)
+        contested = old.accepted.op("Xor", new.accepted).op("And", follows)
+        accepted = _either(contested, accepted, new.accepted)
+    return accepted, accepted.where(margin.op("Max", _JUST), margin.op("Min", -_JUST))
+
+
+def _other_trees(model: Trained, X: Inputs) -> _Decided:
+    reading = read_trees(model.estimator.unpacked)
+    if reading.categories or not np.isnan(reading.missing):
+        raise InputError(
+            f"The trees code their inputs themselves, so cannot be exported. {_DISTIL}"
+        )
+    lead = score(reading.ensemble, X)
+    if not reading.votes:
+        return _Decided(lead.op("Greater", 0.0), lead, lead.expit())
+    # A share of votes that equals a cut-off must not fall below it by rounding.
+    p = (lead + reading.cut) / (2.0 * reading.votes) + (0.5 + 1e-12)
+    return _Decided(lead.op("Greater", 0.0), p.logit(SURE), p.op("Min", 1.0))
+
+
+def _decided(model: Any, graph: Graph, saved: SavedModel) -> _Decided:
+    if isinstance(model, Repaired):
+        accepted, margin = _repaired(model, graph, saved)
+        own = _Decided(accepted, margin, margin.expit())
+    elif isinstance(model, Trained):
+        own = _other_trees(model, Inputs.of(graph, model.encoder, saved.missing))
+    else:
+        margin = score(model.scorer, Inputs.of(graph, model.encoder, saved.missing))
+        own = _Decided(margin.op("Greater", 0.0), margin, margin.expit())
+    if model.cutoff is None:
+        return own
+    p = own.probability
+    return _Decided(p.op("GreaterOrEqual", model.cutoff.number), p.logit(SURE) - model.threshold, p)
+
+
+def output_names(saved: SavedModel) -> list[str]:
+    """An ONNX file has one space of names, so an output gives way to a column of its name."""
+    names = ["prediction", "score"]
+    while clash := set(names) & saved.model.needs().keys():
+        names = [name + "_" * (name in clash) for name in names]
+    return names
+
+
+def onnx_bytes(saved: SavedModel) -> bytes:
+    needs = saved.model.needs()
+    for part in plain_parts(saved.model):
+        if odd := [name for name, kind in part.encoder.needs().items() if kind != needs[name]]:
+            raise InputError(
+                f"One part of the model reads column {odd[0]!r} as numbers and another as text, "
+                f"so it cannot be exported. {_DISTIL}"
+            )
+    graph = Graph(needs)
+    accepted, _, probability = _decided(saved.model, graph, saved)
+    labels = saved.label(np.array([False, True]))
+    kind = np.dtype(object) if labels.dtype.kind == "U" else labels.dtype
+    outputs = (accepted.places().flat().among(labels), kind), (probability.flat(), np.dtype(float))
+    about = {
+        "favourable": saved.labels.favourable,
+        "cutoff": str(saved.cutoff or "above:0.5"),
+        "about": json.dumps(dict(saved.about), default=str),
+    }
+    return graph.finished(dict(zip(output_names(saved), outputs, strict=True)), about)
