@@ -66,7 +66,7 @@ def _stratum_change(counts: Counts, among: np.ndarray, alpha: float) -> Interval
     if len(ours.size) < 2 or not ours.size.all():
         return UNDEFINED
     moved = counts.contrast(
-        [(1, ACCEPTED & ~OLD_ACCEPTED, among), (-1, OLD_ACCEPTED & ~ACCEPTED, among)]
+        [(1, events.SWAPPED_IN, among), (-1, events.SWAPPED_OUT, among)]
     ).errors(ours.pair_level(alpha))
     value = float(ours.gap() - theirs.gap())
     low = -_most_widening(theirs, ours, moved[::-1], alpha)

@@ -77,6 +77,10 @@ class Counts:
             products = np.concatenate([products[-1] - products[:-1], products[-1:]])
         return self._joined(1 - np.eye(len(self.names)), products)
 
+    def only(self, group: int) -> "Counts":
+        products = None if self.products is None else self.products[[group, group]]
+        return self._joined(np.eye(len(self.names))[[group]], products)
+
     def grown(self, factor: float) -> "Counts":
         """The counts of `factor` times as many persons, with the same rates."""
         products = None if self.products is None else self.products * factor

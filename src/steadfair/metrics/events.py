@@ -18,6 +18,7 @@ ACCEPTED, OLD_ACCEPTED = _NEW == 1, _OLD == 1
 RIGHT, OLD_RIGHT = _NEW == _TRUTH, _OLD == _TRUTH
 WRONG = LABELLED & ~RIGHT
 BROKEN, MENDED = OLD_RIGHT & ~RIGHT, RIGHT & ~OLD_RIGHT
+SWAPPED_IN, SWAPPED_OUT = ACCEPTED & ~OLD_ACCEPTED, OLD_ACCEPTED & ~ACCEPTED
 
 # Where each kind goes when the new model copies the old, and when the other label is favourable.
 AS_OLD = 4 * _TRUTH + 3 * _OLD

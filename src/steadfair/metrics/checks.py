@@ -1,0 +1,75 @@
+"""What a user asks of a release, and the form of the gate's answers."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from math import inf
+from numbers import Real
+from typing import Literal
+
+from steadfair.core.errors import InputError
+
+Verdict = Literal["pass", "fail", "inconclusive"]
+Finding = tuple[Verdict, str]
+
+WORST_FIRST: tuple[Verdict, ...] = ("fail", "inconclusive", "pass")
+EXIT_CODES: dict[Verdict | None, int] = {None: 0, "pass": 0, "fail": 1, "inconclusive": 3}
+MAX_RATIO_DROP = 0.02
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    verdict: Verdict
+    reason: str
+    attribute: str | None = None  # None for a check on all rows
+
+    def sentence(self, several: bool) -> str:
+        """The reason, which names its attribute when there are `several`."""
+        return f"By {self.attribute}: {self.reason}" if several and self.attribute else self.reason
+
+
+def worst(checks: Iterable[Check]) -> Verdict | None:
+    return min((check.verdict for check in checks), key=WORST_FIRST.index, default=None)
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Any of the first five brings a verdict, and the guards with it. The rest tune the guards."""
+
+    max_gap: float | None = None  # on the flip gap
+    max_flip_rate: float | None = None
+    min_ratio: float | None = None
+    acceptance_gap: float | None = None
+    robust_gap: float | None = None
+    cost_ratio: float | None = None
+    max_ratio_drop: float = MAX_RATIO_DROP
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value is None and name != "max_ratio_drop":
+                continue
+            number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else -1
+            if name == "cost_ratio" and not 0 < number < inf:
+                raise InputError(
+                    "cost_ratio must be above 0, such as 5 when a wrongful acceptance costs five "
+                    f"wrongful refusals; {value!r} was given."
+                )
+            if name != "cost_ratio" and not 0 <= number <= 1:
+                example = "0.8 for four fifths" if name == "min_ratio" else "0.02 for 2%"
+                raise InputError(
+                    f"{name} must be a share from 0 to 1, such as {example}; {value!r} was given."
+                )
+            object.__setattr__(self, name, number)
+
+    def _ceilings(self) -> list[float]:
+        every = self.max_gap, self.max_flip_rate, self.acceptance_gap, self.robust_gap
+        return [limit for limit in every if limit is not None]
+
+    @property
+    def count(self) -> int:
+        return len(self._ceilings()) + (self.min_ratio is not None)
+
+    @property
+    def margin(self) -> float:
+        """How much a group's score may worsen: the smallest limit, or 0.02 beside a ratio alone."""
+        return min(self._ceilings(), default=0.02)

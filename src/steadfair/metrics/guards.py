@@ -1,0 +1,232 @@
+"""The four guards that every limit brings, since equal flip rates alone make no update safe.
+
+Each fails only on evidence. `alpha` is the level of a two-sided interval, of which one side counts.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from steadfair.core.errors import listing
+from steadfair.metrics.checks import Finding, Limits
+from steadfair.metrics.compare import gains, score_change
+from steadfair.metrics.counts import Counts
+from steadfair.metrics.events import (
+    ACCEPTED,
+    ACCURACY,
+    BALANCED_ACCURACY,
+    BROKEN,
+    EVERY,
+    FAVOURABLE,
+    LABELLED,
+    MENDED,
+    OLD_ACCEPTED,
+    OLD_RIGHT,
+    SWAPPED_IN,
+    SWAPPED_OUT,
+    UNFAVOURABLE,
+    WRONG,
+    Metric,
+)
+from steadfair.metrics.intervals import ALPHA, Contrast, rates
+
+FOUR_FIFTHS = 0.8
+_STRICT = ALPHA / 2  # a harmless update sits on the edge of two or three of these tests at once
+_ASK_COST = "Give a cost ratio (--cost-ratio or cost_ratio) to decide."
+
+
+def holm(rejects: Callable[[float], np.ndarray], tests: int, alpha: float) -> np.ndarray:
+    """Which tests Holm's steps reject, given which are rejected at any one level."""
+    found = rejects(alpha / tests)
+    while 0 < (count := int(found.sum())) < tests:
+        found = found | rejects(alpha / (tests - count))
+        if found.sum() == count:
+            break
+    return found
+
+
+def _acceptance_change(counts: Counts) -> Contrast:
+    return counts.contrast([(1, SWAPPED_IN, EVERY), (-1, SWAPPED_OUT, EVERY)])
+
+
+def _clear_of_zero(change: Contrast) -> np.ndarray:
+    low, high = change.bounds()
+    return (low > 0) | (high < 0)
+
+
+def _one_way(counts: Counts) -> bool:
+    """Whether every changed decision goes the same way, as when only the cut-off moves."""
+    return not (counts.weight(SWAPPED_IN).any() and counts.weight(SWAPPED_OUT).any())
+
+
+def informative(counts: Counts, has_old: bool) -> Finding:
+    counts = counts.overall
+    both_labels = counts.constant_accuracy() < 1
+    if both_labels and counts.constant() and not (has_old and counts.old.constant()):
+        shares = f"it accepts {counts.share(ACCEPTED):.2%} of the rows"
+        if has_old:
+            shares += f", and the old model {counts.share(OLD_ACCEPTED):.2%}"
+            if not _clear_of_zero(_acceptance_change(counts)).any():
+                return "inconclusive", f"The new model may be constant: {shares}."
+        return "fail", f"The new model is constant: {shares}."
+    if not both_labels:
+        return "pass", "Only one label occurs, so no model can be told from a constant one."
+    score = counts.scores(BALANCED_ACCURACY).intervals(_STRICT)[0]
+    found = f"balanced accuracy is {score.value:.4f}"
+    if score.low > 0.5:
+        return "pass", f"The new model tells the labels apart: its {found}."
+    if has_old and score_change(counts, BALANCED_ACCURACY, _STRICT).high < 0:
+        return "fail", (
+            f"The new model is no better than a guess: its {found}, "
+            f"down from {counts.old.score(BALANCED_ACCURACY):.4f}."
+        )
+    if score.high < 0.5:
+        return "inconclusive", (
+            f"The new model is worse than a guess: its {found}. Check that the labels, the "
+            "decisions and any cut-off are read the right way round."
+        )
+    if not has_old:
+        return "inconclusive", f"The model is not clearly better than a guess: its {found}."
+    return "pass", f"The new model's {found}, not significantly below the old model's."
+
+
+def _moves(counts: Counts, metric: Metric) -> str:
+    old, new = float(counts.old.score(metric)), float(counts.score(metric))
+    if metric.cost_ratio is not None:
+        old, new = 1 - old, 1 - new
+    verb = "rises" if new > old else "falls" if new < old else "goes"
+    return f"{metric.title} {verb} from {old:.4f} to {new:.4f}"
+
+
+def _trade(counts: Counts) -> str | None:
+    """Where one kind of error falls and the other rises, what that is worth."""
+    falls = counts.contrast(
+        [(1, MENDED & UNFAVOURABLE, LABELLED), (-1, BROKEN & UNFAVOURABLE, LABELLED)]
+    )
+    rises = counts.contrast(
+        [(1, BROKEN & FAVOURABLE, LABELLED), (-1, MENDED & FAVOURABLE, LABELLED)]
+    )
+    fewer, more = falls.value.item(), rises.value.item()
+    clear = _clear_of_zero(falls if fewer > 0 else rises).item() or _one_way(counts)
+    if fewer * more <= 0 or not clear:
+        return None
+    kinds = (
+        ("acceptances", "refusals", "above") if fewer > 0 else ("refusals", "acceptances", "below")
+    )
+    return (
+        f"But wrongful {kinds[0]} fall as wrongful {kinds[1]} rise: the models tie at a cost ratio "
+        f"of {more / fewer:.3g}, and the new one is better {kinds[2]} that. {_ASK_COST}"
+    )
+
+
+def no_worse(counts: Counts, cost_ratio: float | None) -> Finding:
+    counts = counts.overall
+    metrics = (
+        [ACCURACY, BALANCED_ACCURACY] if cost_ratio is None else [Metric(cost_ratio=cost_ratio)]
+    )
+    metrics = [metric for metric in metrics if not np.isnan(counts.score(metric))]
+    if not metrics:
+        return "inconclusive", "No row has a label, so the models cannot be compared."
+    priced = "" if cost_ratio is None else f" at a cost ratio of {cost_ratio:g}"
+    worse = [metric for metric in metrics if score_change(counts, metric).high < 0]
+    moves = " and ".join(_moves(counts, metric) for metric in worse or metrics)
+    if not worse:
+        return "pass", f"The new model is not significantly worse{priced}: {moves}."
+    how = "less accurate" if cost_ratio is None else "costlier"
+    found = f"The new model is significantly {how} than the old{priced}: {moves}."
+    if cost_ratio is None and (trade := _trade(counts)):
+        return "inconclusive", f"{moves.capitalize()}. {trade}"
+    if any(score_change(counts, metric, _STRICT).high < 0 for metric in worse):
+        return "fail", found
+    return "inconclusive", f"{found} That is too near chance to fail on, among several checks."
+
+
+def _trails(own: Contrast, others: Contrast, alpha: float) -> np.ndarray:
+    """Whether each group's gain is significantly under the other rows'."""
+    reach = np.hypot(own.errors(alpha)[1], others.errors(alpha)[0])
+    return own.value - others.value + reach < 0
+
+
+def left_behind(counts: Counts, limits: Limits, alpha: float) -> Finding:
+    main = Metric(cost_ratio=limits.cost_ratio)
+    gain, rest = gains(counts, main), gains(counts.others, main)
+    second = gain if limits.cost_ratio else gains(counts, BALANCED_ACCURACY)
+    spared, spared_rest = (
+        each.contrast([(1, MENDED, FAVOURABLE), (-1, BROKEN, FAVOURABLE)])
+        for each in (counts, counts.others)
+    )
+    # Wrongful refusals, new − 2·old, from kinds of row that do not overlap.
+    excess = counts.contrast(
+        [(1, BROKEN, FAVOURABLE), (-1, WRONG & ~OLD_RIGHT, FAVOURABLE), (-2, MENDED, FAVOURABLE)]
+    )
+
+    def worsens(level: float) -> np.ndarray:
+        # A group with one label has no balanced accuracy, and its accuracy alone decides.
+        most = np.fmax(gain.bounds(level)[1], second.bounds(level)[1])
+        return _trails(gain, rest, level) & (most < -limits.margin)
+
+    def doubles(level: float) -> np.ndarray:
+        return _trails(spared, spared_rest, level) & (excess.bounds(level)[0] > 0)
+
+    groups = len(counts.names)
+    behind = holm(lambda level: worsens(level) | doubles(level), groups, alpha)
+    if not behind.any():
+        if (unlabelled := counts.weight(LABELLED) == 0).any():
+            names = listing(np.array(counts.names, dtype=object)[unlabelled])
+            return "inconclusive", f"There are no labels for {names}, so harm there would not show."
+        return "pass", "No group fares significantly worse than before and than the other rows."
+
+    if (worse := behind & worsens(alpha)).any():
+        at = int(np.where(worse, gain.bounds(alpha)[1], np.inf).argmin())
+        what = _moves(counts.only(at), main)
+    else:
+        at = int(np.where(behind, excess.bounds(alpha)[0], -np.inf).argmax())
+        old, new = (each.rates(WRONG, FAVOURABLE).value[at] for each in (counts.old, counts))
+        what = f"rate of wrongful refusals rises from {old:.2%} to {new:.2%}"
+    found = f"{counts.names[at]!r} fares worse than the other rows: its {what}."
+    if others := [name for i, name in enumerate(counts.names) if behind[i] and i != at]:
+        found += f" Also left behind: {listing(others)}."
+    moved = _one_way(counts) and _clear_of_zero(_acceptance_change(counts.others))[at]
+    if moved and limits.cost_ratio is None and _trade(counts.overall):
+        return "inconclusive", f"{found} But all move one way, as with a new cut-off. {_ASK_COST}"
+    return "fail", found
+
+
+def ratio_drop(counts: Counts, most: float, alpha: float) -> Finding:
+    """Group g's ratio to h has lost over `most` if newᵍ/oldᵍ < (1 − most)·newʰ/(the old highest).
+
+    Any group may turn out highest by luck, so every pair is tested, at Bonferroni's level.
+    """
+    new, old = counts.rates(ACCEPTED), counts.rates(OLD_ACCEPTED)
+    level = new.pair_level(alpha * _STRICT / ALPHA)
+    growth = rates(new.value, old.value)
+    r = np.nan_to_num(growth)
+    linearised = [
+        (1, SWAPPED_IN, EVERY),
+        (-r, SWAPPED_OUT, EVERY),
+        (1 - r, ACCEPTED & OLD_ACCEPTED, EVERY),
+    ]
+    down, up = (rates(each, old.value) for each in counts.contrast(linearised).errors(level))
+
+    # The old highest is h itself, unless the group that was most surely high stood above it.
+    top = int(np.nan_to_num(old.bounds()[0]).argmax())
+    own = (old.value >= old.value[top]) & (old.value > 0)
+    before = np.where(own, old.value, old.value[top])
+    lead = rates(new.value, before)
+    apart = np.hypot(
+        new.value - new.safe_bounds(level)[0], lead * (old.safe_bounds(level)[1] - old.value)[top]
+    )
+    down = np.where(own, down, rates(apart, before))
+    bound = growth[:, None] - (1 - most) * lead + np.hypot(up[:, None], (1 - most) * down)
+    lost = (new.value[:, None] < FOUR_FIFTHS * new.value) & (bound < 0)
+    if not lost.any():
+        return "pass", (
+            f"No group's acceptance ratio is under {FOUR_FIFTHS} and significantly down by more "
+            f"than {100 * most:g}%."
+        )
+    g, h = np.unravel_index(np.where(lost, bound, np.inf).argmin(), lost.shape)
+    return "fail", (
+        f"{counts.names[g]!r} is accepted at {new.value[g] / new.value[h]:.3f} of the rate of "
+        f"{counts.names[h]!r} ({new.value[g]:.1%} against {new.value[h]:.1%}), down from an "
+        f"acceptance ratio of {min(1, old.value[g] / before[h]):.3f}."
+    )
