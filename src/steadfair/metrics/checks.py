@@ -14,6 +14,14 @@ Finding = tuple[Verdict, str]
 WORST_FIRST: tuple[Verdict, ...] = ("fail", "inconclusive", "pass")
 EXIT_CODES: dict[Verdict | None, int] = {None: 0, "pass": 0, "fail": 1, "inconclusive": 3}
 MAX_RATIO_DROP = 0.02
+LIMITS = {"gap", "flip_rate", "ratio", "acceptance_gap", "robust_gap"}  # their checks' names
+_TITLES = {
+    "gap": "flip gap",
+    "ratio": "acceptance ratio",
+    "no_worse": "no worse overall",
+    "left_behind": "no group left behind",
+    "ratio_drop": "acceptance ratio kept",
+}
 
 
 @dataclass(frozen=True)
@@ -22,6 +30,10 @@ class Check:
     verdict: Verdict
     reason: str
     attribute: str | None = None  # None for a check on all rows
+
+    @property
+    def title(self) -> str:
+        return _TITLES.get(self.name, self.name.replace("_", " "))
 
     def sentence(self, several: bool) -> str:
         """The reason, which names its attribute when there are `several`."""

@@ -95,7 +95,7 @@ class Counts:
         whole = self.sums.sum(axis=-2)
         return rates(whole @ (event & among), whole @ among)
 
-    def _covariance(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    def covariance(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Of two sums over rows, given as each kind of row's centred share in them."""
         if self.products is None:
             return (self.sums * self.unit * first * second).sum(axis=-1) * self.alike
@@ -114,8 +114,8 @@ class Counts:
         if self.products is None:
             return Rates(p, np.nan_to_num(size / self.alike))
         centred, flat = among * (event - p[..., None]), np.tile(among * 1.0, (len(p), 1))
-        persons = rates(total**2, self._covariance(flat, flat))
-        measured = rates(p * (1 - p) * total**2, self._covariance(centred, centred))
+        persons = rates(total**2, self.covariance(flat, flat))
+        measured = rates(p * (1 - p) * total**2, self.covariance(centred, centred))
         measured = np.where((p > 0) & (p < 1) & (persons > 1.5), measured, persons)
         return Rates(p, np.nan_to_num(np.fmin(size, measured)))
 
@@ -126,7 +126,7 @@ class Counts:
         centred = np.array(
             [among * (e - p[:, None]) for (_, e, among), p in zip(terms, value, strict=True)]
         )
-        covariance = np.nan_to_num(self._covariance(centred[:, None], centred[None]))
+        covariance = np.nan_to_num(self.covariance(centred[:, None], centred[None]))
         scale = np.sqrt(np.einsum("iig->ig", covariance).clip(0))
         correlation = np.nan_to_num(rates(covariance, scale[:, None] * scale)).clip(-1, 1)
         correlation[np.arange(len(terms)), np.arange(len(terms))] = 1
@@ -185,7 +185,7 @@ class Counts:
             ],
             axis=0,
         )
-        return np.sqrt(whole._covariance(shares, shares).clip(0))[..., 0]
+        return np.sqrt(whole.covariance(shares, shares).clip(0))[..., 0]
 
     def constant(self) -> np.ndarray:
         """Whether the rarer decision is made under a tenth as often as the rarer label occurs."""

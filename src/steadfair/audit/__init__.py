@@ -1,0 +1,1 @@
+"""The audit of two models' decisions, for the command, for Python and for the studies."""

@@ -1,0 +1,181 @@
+"""What an audit finds. An undefined figure is NaN here, and None in `Audit.to_dict`.
+
+Numbers of rows count rows; rates and shares are weighted.
+"""
+
+import math
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from steadfair.metrics.checks import Check, Verdict
+from steadfair.metrics.intervals import Interval
+
+
+@dataclass(frozen=True)
+class Pair:
+    old: float
+    new: float
+
+
+@dataclass(frozen=True)
+class Change:
+    """A figure under each model. `low` and `high` are the new one's 95% interval."""
+
+    old: float
+    new: float
+    low: float
+    high: float
+    old_low: float
+    old_high: float
+
+    @classmethod
+    def of(cls, old: Interval, new: Interval) -> "Change":
+        return cls(old.value, new.value, new.low, new.high, old.low, old.high)
+
+
+@dataclass(frozen=True)
+class Gap:
+    """The highest flip rate minus the lowest, its 95% interval, and its mean under chance alone."""
+
+    value: float
+    low: float
+    high: float
+    chance: float
+
+
+@dataclass(frozen=True)
+class Swap:
+    """The rows whose decision changed one way, by their true label."""
+
+    rows: int
+    favourable: int
+    unfavourable: int
+    missing_labels: int
+    share: Interval  # of the group
+    unfavourable_rate: Interval  # among those with a label
+
+
+@dataclass(frozen=True)
+class GroupAudit:
+    """One group. The flips follow the notion; the other figures cover all of the group's rows."""
+
+    name: str
+    old_correct: int
+    negative_flips: int
+    flip_rate: float
+    low: float
+    high: float
+    positive_flips: int
+    rows: int
+    accuracy: Pair
+    missing_labels: int
+    missing_share: float
+    changed: int
+    # The rest are None when the favourable outcome was not named.
+    accepted_to_refused: int | None = None
+    refused_to_accepted: int | None = None
+    acceptance_rate: Change | None = None
+    acceptance_ratio: Change | None = None  # to the highest group's rate
+    true_positive_rate: Change | None = None
+    false_positive_rate: Change | None = None
+    auc: Change | None = None  # where there are scores
+    swapped_in: Swap | None = None
+    swapped_out: Swap | None = None
+
+
+@dataclass(frozen=True)
+class AttributeAudit:
+    """One way of grouping the rows. Its figures describe the `rows` that have a group."""
+
+    name: str
+    rows: int
+    rows_without_group: int
+    small_groups: dict[str, int]  # not judged → their rows
+    accuracy: Pair
+    accuracy_p_value: float
+    groups: tuple[GroupAudit, ...]
+    unfair_regression: Gap
+    clearest_pair: tuple[str, str] | None  # the higher flip rate first; None if none is clear
+    acceptance_ratio: Change | None  # the lowest group's rate over the highest
+    acceptance_gap: Change | None
+    verdict: Verdict | None  # of this attribute's own checks
+
+
+@dataclass(frozen=True)
+class Cutoff:
+    rule: str  # as given: lowest:0.7
+    value: float  # the score at which these rows were cut
+    in_words: str
+    accepted: float  # the share of all rows
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Rows where negative flips gather. `rows` and the rates come from rows not used to find it."""
+
+    rule: str
+    rows: int
+    rate: float
+    low: float
+    high: float
+    rate_elsewhere: float
+    share_of_flips: float
+    groups: dict[str, dict[str, float]]  # attribute → group → its share of the segment
+    coverage: dict[str, dict[str, float]]  # attribute → group → the share of it in the segment
+
+
+@dataclass(frozen=True)
+class Audit:
+    """The result of `audit_update`.
+
+    With several attributes, the figures from `rows` to `unfair_regression` are those of the one
+    with the widest flip gap, and `acceptance_ratio` and `acceptance_gap` are the worst of any.
+    `flipped` holds the positions of the negative flips among all the rows given.
+    """
+
+    notion: str
+    favourable: str | None
+    rows: int
+    rows_without_group: int
+    accuracy: Pair
+    accuracy_p_value: float
+    groups: tuple[GroupAudit, ...]
+    unfair_regression: Gap
+    acceptance_ratio: Change | None
+    acceptance_gap: Change | None
+    cost: Change | None
+    cutoffs: dict[str, Cutoff]  # under `old` and `new`
+    persons: int | None
+    weighted: bool
+    max_gap: float | None
+    max_flip_rate: float | None
+    min_ratio: float | None
+    cost_ratio: float | None
+    max_ratio_drop: float
+    verdict: Verdict | None
+    reasons: tuple[str, ...]
+    checks: tuple[Check, ...]
+    not_judged: tuple[str, ...]
+    rows_needed: int | None
+    notes: tuple[str, ...]
+    attributes: tuple[AttributeAudit, ...]
+    each: bool  # whether the attributes were judged one by one
+    segments: tuple[Segment, ...] | None
+    flipped: np.ndarray = field(repr=False, compare=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values for JSON, without `flipped`. `attributes` and `segments` come if asked for."""
+        figures = asdict(replace(self, flipped=np.empty(0)))
+        unasked = {"attributes": not self.each, "segments": self.segments is None}
+        left_out = unasked | {"flipped": True, "each": True}
+        return {key: _plain(each) for key, each in figures.items() if not left_out.get(key)}
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, tuple):
+        return [_plain(each) for each in value]
+    return None if isinstance(value, float) and math.isnan(value) else value

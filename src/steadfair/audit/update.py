@@ -1,0 +1,150 @@
+"""Whether the mistakes that a new model introduces fall on one group, and how sure that is."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from steadfair.audit import remarks
+from steadfair.audit.figures import Figures
+from steadfair.audit.result import Audit, Change, Cutoff
+from steadfair.core.errors import InputError
+from steadfair.data.dataset import Table
+from steadfair.data.sample import Sample
+from steadfair.metrics.auc import auc
+from steadfair.metrics.census import Census
+from steadfair.metrics.checks import LIMITS, Check, Limits, worst
+from steadfair.metrics.counts import Counts
+from steadfair.metrics.cutoff import Accept
+from steadfair.metrics.events import Metric
+from steadfair.metrics.gate import Release, judge, rows_needed
+from steadfair.metrics.intervals import Interval
+
+Scores = np.ndarray | None
+
+
+def _cutoff(rule: Accept, scores: Scores, accepted: np.ndarray, weights: Scores) -> Cutoff:
+    fixed, words = rule, rule.in_words()
+    if rule.is_share and scores is not None:
+        fixed = rule.fixed(rule.sign * scores, weights)
+        words += f", which here are {fixed.in_words()}"
+    value = np.nan if fixed.is_share else fixed.number
+    return Cutoff(str(rule), value, words, float(np.average(accepted, weights=weights)))
+
+
+def _cost(counts: Counts, cost_ratio: float) -> list[Interval]:
+    score = counts.score_interval(Metric(cost_ratio=cost_ratio))
+    return [Interval(1 - score.value, max(0.0, 1 - score.high), 1 - score.low)]
+
+
+def _worst(changes: Sequence[Change | None], badness: Callable[[float], float]) -> Change | None:
+    known = [each for each in changes if each is not None]
+    return max(known, key=lambda each: np.nan_to_num(badness(each.new), nan=-2), default=None)
+
+
+def audit(
+    sample: Sample[Any],
+    old: np.ndarray | None,
+    new: np.ndarray,
+    limits: Limits,
+    *,
+    notion: str = "dp",
+    favourable: str | None = None,
+    either: tuple[str, str] | None = None,
+    scores: tuple[Scores, Scores] = (None, None),
+    cutoffs: tuple[Accept | None, Accept | None] = (None, None),
+    robust: np.ndarray | None = None,
+    extra: Sequence[Check] = (),
+    each: bool = False,
+    explain: Table | None = None,
+) -> Audit:
+    """Audit decisions, true where a model accepts, on all of a sample's rows, labelled or not.
+
+    `favourable` names the label that +1 stands for. If nobody said which label is favourable,
+    `either` names +1 and then −1. `scores`, old and new, rise with the favourable outcome, and
+    `cutoffs` are stated in the result. `robust` flags the rows that stay accepted under attack.
+    `extra` checks join the gate's, and `explain` holds the columns to look for segments in.
+    """
+    if notion not in ("dp", "eo"):
+        raise InputError(f"notion must be 'dp' or 'eo'; {notion!r} was given.")
+    release = Release.of(sample, old, new, notion, robust)
+    found = [*judge(release, limits, either), *extra]
+    checks = found if limits.count else []
+    verdict, several = worst(checks), len(sample.attributes) > 1
+
+    before = sample.y < 0 if old is None else old
+    areas = [auc(sample, s) if s is not None else [None] * len(sample.attributes) for s in scores]
+    attributes = []
+    for groups, counts, *area in zip(
+        sample.attributes, release.attributes.values(), *areas, strict=True
+    ):
+        plain = counts if sample.weights is None else Census(sample.y, groups, before).count(new)
+        figures = Figures(
+            counts, plain, notion, either is None, release.has_old, (area[0], area[1])
+        )
+        own = worst(check for check in checks if check.attribute == groups.name)
+        attributes.append(figures.attribute(groups, own))
+    main = max(attributes, key=lambda each: np.nan_to_num(each.unfair_regression.value, nan=-1))
+
+    cost = None
+    if (cost_ratio := limits.cost_ratio) is not None and either is None:
+        whole = Figures(
+            release.everyone, release.everyone, notion, True, release.has_old, (None, None)
+        )
+        cost = whole.changes(lambda counts: _cost(counts, cost_ratio))[0]
+    counted = (before == (sample.y > 0)) & (sample.y > 0 if notion == "eo" else sample.y != 0)
+    segments = None
+    if explain is not None:
+        from steadfair.audit.segments import find_segments
+
+        segments = find_segments(sample.with_inputs(explain), counted, new != before)
+    grouped = np.logical_or.reduce([groups.codes >= 0 for groups in sample.attributes])
+    # With no limit there is no verdict, but what would fail one is still worth knowing.
+    alarms = [c.sentence(several) for c in found if not checks and c.verdict == "fail"]
+    notes = remarks.notes(attributes, release, int(np.count_nonzero(grouped & (sample.y == 0))))
+    open_checks = {check.name for check in checks if check.verdict == "inconclusive"}
+    return Audit(
+        notion=notion,
+        favourable=favourable,
+        rows=main.rows,
+        rows_without_group=main.rows_without_group,
+        accuracy=main.accuracy,
+        accuracy_p_value=main.accuracy_p_value,
+        groups=main.groups,
+        unfair_regression=main.unfair_regression,
+        acceptance_ratio=_worst([each.acceptance_ratio for each in attributes], np.negative),
+        acceptance_gap=_worst([each.acceptance_gap for each in attributes], np.positive),
+        cost=cost,
+        cutoffs={
+            model: _cutoff(rule, score, accepted, sample.weights)
+            for model, rule, score, accepted in zip(
+                ("old", "new"), cutoffs, scores, (before, new), strict=True
+            )
+            if rule is not None
+        },
+        persons=None if sample.persons is None else len(np.unique(sample.persons)),
+        weighted=sample.weights is not None,
+        max_gap=limits.max_gap,
+        max_flip_rate=limits.max_flip_rate,
+        min_ratio=limits.min_ratio,
+        cost_ratio=limits.cost_ratio,
+        max_ratio_drop=limits.max_ratio_drop,
+        verdict=verdict,
+        reasons=tuple(
+            check.sentence(several)
+            for check in checks
+            if check.verdict == verdict and (verdict != "pass" or check.name in LIMITS)
+        ),
+        checks=tuple(checks),
+        not_judged=tuple(remarks.not_judged(attributes, limits, release.has_old)) if checks else (),
+        rows_needed=(
+            rows_needed(release, limits, main.rows)
+            if verdict == "inconclusive" and open_checks <= LIMITS
+            else None
+        ),
+        notes=(*alarms, *notes),
+        attributes=tuple(attributes),
+        each=each or several,
+        segments=segments,
+        flipped=np.flatnonzero(grouped & counted & (new != before)),
+    )
