@@ -45,7 +45,8 @@ def _check_groups(attribute: Groups) -> None:
         found = f"only {listing(attribute.names)}" if attribute.names else "none"
         advice = " The others are under `min_group`: lower it." if attribute.small else ""
         raise InputError(
-            f"An audit compares two or more groups, but found {found} in {attribute.name!r}.{advice}"
+            f"An audit compares two or more groups, but found {found} in "
+            f"{attribute.name!r}.{advice}"
         )
 
 

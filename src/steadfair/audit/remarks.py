@@ -38,8 +38,8 @@ def not_judged(
 def notes(attributes: Sequence[AttributeAudit], release: Release, unlabelled: int) -> Iterator[str]:
     for attribute in attributes:
         by = _by(attribute, attributes)
-        if attribute.rows_without_group:
-            yield f"Rows with no group{by}, left out of the figures: {attribute.rows_without_group:,}."
+        if rows := attribute.rows_without_group:
+            yield f"Rows with no group{by}, left out of the figures: {rows:,}."
         bare = {group.name: group.name.casefold().rstrip(".,;:") for group in attribute.groups}
         times = Counter(bare.values())
         if alike := [name for name, key in bare.items() if times[key] > 1]:
@@ -47,7 +47,7 @@ def notes(attributes: Sequence[AttributeAudit], release: Release, unlabelled: in
     if unlabelled:
         yield (
             f"Rows with no label, left out of the flips and the accuracy: {unlabelled:,}. If "
-            "outcomes are known only for accepted people, harm to the others shows in acceptance alone."
+            "outcomes are known only for accepted people, also compare the changed decisions."
         )
     if release.has_old and not release.everyone.weight(SWAPPED_IN | SWAPPED_OUT).any():
         yield "The two models agree on every row. Check that these are the predictions of both."

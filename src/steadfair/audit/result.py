@@ -127,6 +127,18 @@ class Segment:
 
 
 @dataclass(frozen=True)
+class Record:
+    """What was audited, how and when. `columns` and `options` are under their options' names."""
+
+    table: str
+    sha256: str
+    columns: dict[str, object]
+    options: dict[str, object]
+    version: str
+    date: str
+
+
+@dataclass(frozen=True)
 class Audit:
     """The result of `audit_update`.
 
@@ -166,7 +178,7 @@ class Audit:
     flipped: np.ndarray = field(repr=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values for JSON, without `flipped`. `attributes` and `segments` come if asked for."""
+        """Plain values for JSON, without `flipped`. `attributes` and `segments` are on request."""
         figures = asdict(replace(self, flipped=np.empty(0)))
         unasked = {"attributes": not self.each, "segments": self.segments is None}
         left_out = unasked | {"flipped": True, "each": True}

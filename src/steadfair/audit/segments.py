@@ -181,7 +181,7 @@ def find_segments(
 ) -> tuple[Segment, ...]:
     """The segments whose flip rate is significantly above the other rows', most harmful first.
 
-    `counted` flags the rows that could flip. Harm is the fewest excess flips that the interval allows.
+    `counted` flags the rows that could flip. Harm is the lower bound on the excess flips.
     """
     grow, judge = _halves(sample, counted)
     if len(grow) < 2 * _FEWEST:

@@ -1,46 +1,87 @@
 """`steadfair audit`: a verdict on an update, from a table of predictions."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from steadfair.cli import options
 from steadfair.core.errors import InputError
+from steadfair.metrics.checks import EXIT_CODES, MAX_RATIO_DROP, Limits
 
-EXIT_CODES = {None: 0, "pass": 0, "fail": 1, "inconclusive": 3}
+
+def _option(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help)
+
+
+def _bands(given: list[str]) -> dict[str, list[float]]:
+    bands: dict[str, list[float]] = {}
+    for each in given:
+        column, equals, starts = each.rpartition("=")
+        try:
+            bands.setdefault(column, []).extend(map(float, starts.split(",") if equals else [""]))
+        except ValueError:
+            raise InputError(f"--bands is {each!r}. Write it as age=26,40,62.") from None
+    return bands
 
 
 def audit(
-    table: Annotated[Path, typer.Argument(help="CSV, TSV, Parquet or Excel; a row for each case.")],
-    truth: Annotated[str, typer.Option(metavar="COL", help="The true labels; may have gaps.")],
-    old: Annotated[str, typer.Option(metavar="COL", help="The old model's predictions.")],
-    new: Annotated[str, typer.Option(metavar="COL", help="The new model's predictions.")],
+    table: Annotated[Path, typer.Argument(help="A table with a row for each case.")],
+    truth: Annotated[str, _option("COL", "The true labels; may have gaps.")],
+    old: Annotated[str, _option("COL", "The old model's decisions, or its scores.")],
+    new: Annotated[str, _option("COL", "The new model's decisions, or its scores.")],
     group: Annotated[
-        list[str], typer.Option(metavar="COL", help="The groups. Repeat it for intersections.")
-    ],
+        list[str] | None, _option("COL", "The groups. Repeat it to intersect.")
+    ] = None,
+    each: Annotated[list[str] | None, _option("COL", "An attribute to judge on its own.")] = None,
+    pairs: Annotated[
+        bool, typer.Option("--pairs", help="Also judge --each two at a time.")
+    ] = False,
+    bands: Annotated[
+        list[str] | None, _option("COL=26,40", "Where a column's bands start.")
+    ] = None,
+    min_group: Annotated[int | None, _option("N", "Do not judge groups of fewer rows.")] = None,
+    favourable: Annotated[str | None, _option("VALUE", "The label that a person wants.")] = None,
+    accept: Annotated[
+        str | None,
+        _option(
+            "RULE", "The cut-off on scores: at_least:640, below:0.12, highest:0.7, lowest:0.7."
+        ),
+    ] = None,
+    old_accept: Annotated[str | None, _option("RULE", "The old model's own cut-off.")] = None,
+    new_accept: Annotated[str | None, _option("RULE", "The new model's own cut-off.")] = None,
+    weight: Annotated[str | None, _option("COL", "Each row's weight.")] = None,
+    person: Annotated[
+        str | None, _option("COL", "Whose row it is, or `none`. Found by its name if not given.")
+    ] = None,
     notion: Annotated[
         Literal["dp", "eo"],
-        typer.Option(help="dp counts all rows; eo those whose true label is favourable."),
+        typer.Option(help="dp counts flips in all rows; eo in those whose label is favourable."),
     ] = "dp",
-    favourable: Annotated[
-        str | None, typer.Option(metavar="VALUE", help="The label that a person wants.")
-    ] = None,
     max_gap: Annotated[
-        float | None,
-        typer.Option(metavar="X", help="Limit on the highest flip rate minus the lowest."),
+        float | None, _option("X", "Limit on the flip gap: the highest rate minus the lowest.")
     ] = None,
-    max_flip_rate: Annotated[
-        float | None, typer.Option(metavar="X", help="Limit on each group's own flip rate.")
+    max_flip_rate: Annotated[float | None, _option("X", "Limit on each group's flip rate.")] = None,
+    min_ratio: Annotated[
+        float | None, _option("X", "Limit on the lowest acceptance rate over the highest.")
     ] = None,
+    cost_ratio: Annotated[
+        float | None, _option("X", "How many wrongful refusals a wrongful acceptance costs.")
+    ] = None,
+    max_ratio_drop: Annotated[
+        float, _option("X", "The share that an acceptance ratio under 0.8 may lose; 1 for any.")
+    ] = MAX_RATIO_DROP,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Find where in the other columns flips gather.")
+    ] = False,
     form: Annotated[
-        Literal["text", "json"], typer.Option("--format", help="What to print.")
+        Literal["text", "json", "markdown"], typer.Option("--format", help="What to print.")
     ] = "text",
-    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a page.")] = None,
-    flipped: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write the flipped rows, as CSV.")
-    ] = None,
+    html: Annotated[Path | None, _option("FILE", "Also write a page.")] = None,
+    flipped: Annotated[Path | None, _option("FILE", "Also write the flipped rows, as CSV.")] = None,
+    missing: options.Missing = None,
     header_row: options.HeaderRow = None,
     separator: options.Separator = None,
     decimal: options.Decimal = None,
@@ -53,51 +94,47 @@ def audit(
 
     Exits with 0 on a pass or with no limit, 1 on a fail, 2 on bad input, 3 when inconclusive.
     """
-    from steadfair.core.store import whole_file
-    from steadfair.data.formats import read_cells
-    from steadfair.data.tables import Layout, to_frame
+    from steadfair.audit.table import Request, audit_table
+    from steadfair.core.files import whole_file
+    from steadfair.data.tables import Layout
     from steadfair.data.write import write_csv
-    from steadfair.report.audit import audit_html, audit_text
-    from steadfair.update.audit import audit_update
-    from steadfair.update.gate import Gate
+    from steadfair.report.audit.text import audit_markdown, audit_text
 
-    if notion == "eo" and favourable is None:
-        raise InputError("--notion eo needs --favourable: the label that a person wants.")
-    Gate(max_gap, max_flip_rate)  # refuses a bad limit before a large file is read
-    options.check_outputs([html, flipped], [table])
-    options.check_csv_name(flipped)
-    named = [truth, old, new, *group]
-    layout = Layout(header_row, separator, decimal, sheet, encoding)
-    cells = read_cells(table, named, flipped is not None, layout)
-    places = [cells.position(name) for name in named]
-    if twice := [name for name, at in zip(named, places, strict=True) if places.count(at) > 1]:
-        raise InputError(
-            f"Column {twice[0]!r} is named twice. --truth, --old, --new and each --group "
-            "need a column of their own."
-        )
-    frame = to_frame(cells, text=named, others=False)
-    try:
-        result = audit_update(
-            frame[truth],
-            frame[old],
-            frame[new],
-            sensitive_features=frame[group],
-            notion=notion,
-            favourable=favourable,
-            max_gap=max_gap,
-            max_flip_rate=max_flip_rate,
-        )
-    except InputError as error:
-        raise InputError(f"{table}: {error}") from error
+    request = Request(
+        truth=truth,
+        old=old,
+        new=new,
+        group=group or [],
+        each=each or [],
+        weight=weight,
+        person=person,
+        favourable=favourable,
+        notion=notion,
+        accept=accept,
+        old_accept=old_accept,
+        new_accept=new_accept,
+        pairs=pairs,
+        bands=_bands(bands or []),
+        min_group=min_group,
+        missing=missing or [],
+        explain=explain,
+        limits=Limits(max_gap, max_flip_rate, min_ratio, None, None, cost_ratio, max_ratio_drop),
+        layout=Layout(header_row, separator, decimal, sheet, encoding),
+    )
+    options.check_targets([table], page=html, table=flipped)
+    result, record, cells = audit_table(table, request, all_columns=flipped is not None)
 
     if flipped is not None:
         rows = cells.take(result.flipped).as_typed()
         rows.insert(0, "row", rows.index, allow_duplicates=True)
         write_csv(rows, flipped, options.csv_separator(flipped, cells.separator))
     if html is not None:
-        columns = {"True labels": truth, "Old model": old, "New model": new}
-        page = audit_html(result, {"Table": table.name, **columns, "Groups": " & ".join(group)})
+        from steadfair.report.audit.page import audit_html
+
         with whole_file(html.resolve()) as file:
-            file.write(page.encode(errors="replace"))
-    typer.echo(json.dumps(result.to_dict(), indent=2) if form == "json" else audit_text(result))
+            file.write(audit_html(result, record).encode(errors="replace"))
+    if form == "json":
+        typer.echo(json.dumps(result.to_dict() | {"record": asdict(record)}, indent=2))
+    else:
+        typer.echo(audit_text(result) if form == "text" else audit_markdown(result, record))
     raise typer.Exit(EXIT_CODES[result.verdict])

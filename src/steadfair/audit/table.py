@@ -1,0 +1,162 @@
+"""The audit of a table in a file, with a record of what was audited."""
+
+from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+
+import pandas as pd
+
+from steadfair.audit.api import audit_update
+from steadfair.audit.result import Audit, Record
+from steadfair.core.errors import InputError, suggestion
+from steadfair.data.cells import Cells
+from steadfair.data.files import table_digest
+from steadfair.data.formats import read_cells
+from steadfair.data.persons import find_person, names_person, person_note
+from steadfair.data.tables import Layout, to_frame
+from steadfair.data.text import canonical
+from steadfair.metrics.checks import Limits
+from steadfair.metrics.cutoff import Accept
+
+_COLUMNS = ("truth", "old", "new", "group", "each", "weight", "person")
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options of `steadfair audit`. Bad ones are refused here, before a large file is read."""
+
+    truth: str
+    old: str
+    new: str
+    group: list[str]
+    each: list[str]
+    weight: str | None
+    person: str | None
+    favourable: str | None
+    notion: str
+    accept: str | None
+    old_accept: str | None
+    new_accept: str | None
+    pairs: bool
+    bands: dict[str, list[float]]
+    min_group: int | None
+    missing: list[str]
+    explain: bool
+    limits: Limits
+    layout: Layout
+
+    def __post_init__(self) -> None:
+        if bool(self.group) == bool(self.each):
+            raise InputError(
+                "Give either --group, whose columns are intersected, or --each, whose columns are "
+                "judged one by one."
+            )
+        if self.pairs and len(self.each) < 2:
+            raise InputError("--pairs needs two or more columns under --each.")
+        for option in "accept", "old_accept", "new_accept":
+            if (rule := getattr(self, option)) is not None:
+                Accept.parse(rule, f"--{option.replace('_', '-')}")
+        if self.favourable is None and (self.notion == "eo" or self.scored):
+            what = "A cut-off" if self.scored else "--notion eo"
+            raise InputError(f"{what} needs --favourable: the label that a person wants.")
+        for name in self.bands:
+            if canonical(name) not in map(canonical, self.sensitive):
+                raise InputError(
+                    f"--bands names {name!r}, which is not under --group or --each. "
+                    f"{suggestion(name, self.sensitive)}"
+                )
+
+    @property
+    def sensitive(self) -> list[str]:
+        return self.group or self.each
+
+    @property
+    def cuts(self) -> dict[str, list[float]]:
+        """The bands, under their columns' spelling in --group or --each."""
+        spelling = {canonical(name): name for name in self.sensitive}
+        return {spelling[canonical(name)]: starts for name, starts in self.bands.items()}
+
+    @property
+    def scored(self) -> list[str]:
+        """The models' columns that hold scores."""
+        rules = (self.old, self.old_accept), (self.new, self.new_accept)
+        return [column for column, rule in rules if rule or self.accept]
+
+    def columns(self) -> list[str]:
+        """One column may serve as both models only where their cut-offs are what differs."""
+        same = self.old == self.new and len(self.scored) == 2 and self.old_accept != self.new_accept
+        person = None if canonical(self.person) == "none" else self.person
+        optional = [name for name in (self.weight, person) if name is not None]
+        return [self.truth, self.old, *([] if same else [self.new]), *self.sensitive, *optional]
+
+    def record(self, path: Path) -> Record:
+        given = asdict(self)
+        given["bands"] = [f"{c}={','.join(f'{x:.15g}' for x in s)}" for c, s in self.bands.items()]
+        given |= given.pop("limits") | given.pop("layout")
+        given = {k: v for k, v in given.items() if v is not None and v is not False and v != []}
+        columns = {key: given.pop(key) for key in _COLUMNS if key in given}
+        date = datetime.now(UTC).isoformat(timespec="seconds")
+        return Record(
+            path.resolve().name, table_digest(path), columns, given, version("steadfair"), date
+        )
+
+
+def _frame(cells: Cells, request: Request, spare: list[str]) -> pd.DataFrame:
+    numbers = [*request.scored, *request.cuts, *filter(None, [request.weight])]
+    persons = [name for name in spare if names_person(name) and request.person is None]
+    return to_frame(
+        cells,
+        text=[name for name in (*request.columns(), *persons) if name not in numbers],
+        numbers=numbers,
+        present=spare if request.explain else [],
+        others=False,
+        decimal=request.layout.decimal,
+        missing=request.missing,
+    )
+
+
+def audit_table(path: Path, request: Request, all_columns: bool) -> tuple[Audit, Record, Cells]:
+    """The cells are those of the columns that were used, or of `all_columns`."""
+    named = request.columns()
+    others = all_columns or request.explain or (request.person is None and names_person)
+    cells = read_cells(path, named, others, request.layout)
+    places = [cells.position(name) for name in named]
+    if twice := [name for name, at in zip(named, places, strict=True) if places.count(at) > 1]:
+        raise InputError(
+            f"Column {twice[0]!r} is named twice. Each role needs a column of its own."
+        )
+    spare = [name for at, name in cells.names().items() if at not in places]
+    frame = _frame(cells, request, spare)
+    limits = request.limits
+    try:
+        found = None if request.person else find_person(frame[[*filter(names_person, spare)]])
+        person = found or (request.person if request.person in named else None)
+        result = audit_update(
+            frame[request.truth],
+            frame[request.old],
+            frame[request.new],
+            sensitive_features=frame[request.sensitive],
+            notion=request.notion,
+            favourable=request.favourable,
+            max_gap=limits.max_gap,
+            max_flip_rate=limits.max_flip_rate,
+            min_ratio=limits.min_ratio,
+            cost_ratio=limits.cost_ratio,
+            max_ratio_drop=limits.max_ratio_drop,
+            person=frame[person] if person else None,
+            sample_weight=frame[request.weight] if request.weight else None,
+            accept=request.accept,
+            old_accept=request.old_accept,
+            new_accept=request.new_accept,
+            each=bool(request.each),
+            pairs=request.pairs,
+            bands=request.cuts,
+            min_group=request.min_group,
+            explain=frame[[name for name in spare if name != found]] if request.explain else None,
+        )
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    if found:
+        result = replace(result, notes=(person_note(found), *result.notes))
+    return result, replace(request, person=found or request.person).record(path), cells

@@ -1,0 +1,83 @@
+"""What an audit says in words. Every format says the same."""
+
+import math
+import shlex
+from collections.abc import Iterator
+
+from steadfair.audit.result import AttributeAudit, Audit, Change, Record
+from steadfair.report.audit.tables import ends
+from steadfair.report.numbers import number
+
+NO_SEGMENT = "No segment of the other columns has a significantly higher flip rate than the rest."
+
+
+def reasons(audit: Audit) -> list[str]:
+    if audit.verdict is None:
+        return ["No limit was set. Give --max-gap, --max-flip-rate or --min-ratio for a verdict."]
+    if audit.rows_needed is None:
+        return list(audit.reasons)
+    more = f"If the rates stay as they are, about {audit.rows_needed:,} rows would settle it"
+    return [*audit.reasons, f"{more}; there are {audit.rows:,}."]
+
+
+def setting(audit: Audit) -> Iterator[str]:
+    """How the rows were decided and counted."""
+    for model, cutoff in audit.cutoffs.items():
+        yield f"The {model} model accepts {cutoff.in_words} ({cutoff.accepted:.1%} of the rows)."
+    if audit.persons is not None:
+        yield f"Intervals count the {audit.persons:,} persons, not their rows."
+    if audit.weighted:
+        yield "Rates and shares are weighted; numbers of rows are not."
+    if audit.cost is not None:
+        yield f"Cost a row, at a cost ratio of {audit.cost_ratio:g}: {_moved(audit.cost)}."
+
+
+def notes(audit: Audit) -> list[str]:
+    hint = "Give --favourable to see acceptance rates, and who was swapped in and out."
+    return [*audit.notes, *([hint] if audit.favourable is None else [])]
+
+
+def finding(attribute: AttributeAudit) -> str:
+    if math.isnan(attribute.unfair_regression.value):
+        return "The flip gap is undefined: a group has no row that the old model got right."
+    if attribute.clearest_pair is None:
+        return "These rows do not show that the groups' flip rates differ."
+    return "The clearest difference: {!r} has a higher flip rate than {!r}.".format(
+        *attribute.clearest_pair
+    )
+
+
+def _moved(change: Change) -> str:
+    within = "" if math.isnan(change.low) else f" (95% interval {ends(change.low, change.high)})"
+    return f"{number(change.old, 4)} old, {number(change.new, 4)} new{within}"
+
+
+def headlines(attribute: AttributeAudit) -> Iterator[str]:
+    gap, accuracy = attribute.unfair_regression, attribute.accuracy
+    size = number(gap.value, 4)
+    if not math.isnan(gap.value):
+        size += f" (95% interval {ends(gap.low, gap.high)}; chance level {gap.chance:.4f})"
+    yield f"Flip gap, or unfair regression: {size}"
+    for name, change in ("gap", attribute.acceptance_gap), ("ratio", attribute.acceptance_ratio):
+        if change is not None:
+            yield f"Acceptance {name}: {_moved(change)}"
+    yield f"Accuracy: {number(accuracy.old, 4)} old, {number(accuracy.new, 4)} new"
+
+
+def facts(record: Record) -> dict[str, str]:
+    """The record under headings. Its columns and options are as they would be typed."""
+
+    def typed(options: dict[str, object]) -> str:
+        words = []
+        for key, given in options.items():
+            for value in given if isinstance(given, list) else [given]:
+                words += [f"--{key.replace('_', '-')}", *([] if value is True else [str(value)])]
+        return shlex.join(words)
+
+    return {
+        "Table": record.table,
+        "SHA-256": record.sha256,
+        "Columns": typed(record.columns),
+        "Options": typed(record.options),
+        "Made": f"{record.date}, with steadfair {record.version}",
+    }

@@ -1,0 +1,155 @@
+"""An audit's tables, as text in cells. Every format shows the same ones."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from steadfair.audit.result import AttributeAudit, Audit, Change, GroupAudit, Swap
+from steadfair.report.numbers import interval, number
+
+
+@dataclass(frozen=True)
+class Grid:
+    title: str
+    caption: str
+    heading: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    labels: int = 1  # how many columns, from the left, hold words
+
+
+def ends(low: float, high: float) -> str:
+    return "-" if math.isnan(low) else f"{low:.4f} to {high:.4f}"
+
+
+def _count(count: int, share: float) -> str:
+    return f"{count:,} ({share:.1%})" if count and not math.isnan(share) else f"{count:,}"
+
+
+def _both(change: Change | None) -> list[str]:
+    assert change is not None
+    old = interval(change.old, change.old_low, change.old_high)
+    return [old, interval(change.new, change.low, change.high)]
+
+
+def flips(audit: Audit, attribute: AttributeAudit) -> Grid:
+    among = "all labelled rows" if audit.notion == "dp" else f"rows labelled {audit.favourable!r}"
+    return Grid(
+        "Negative flips",
+        f"The old model was right and the new one is wrong, among {among} ({audit.notion}).",
+        ["Group", "Old correct", "Negative flips", "Flip rate", "95% interval"],
+        [
+            [
+                group.name,
+                f"{group.old_correct:,}",
+                f"{group.negative_flips:,}",
+                number(group.flip_rate, 4),
+                ends(group.low, group.high),
+            ]
+            for group in attribute.groups
+        ],
+    )
+
+
+def _sizes(groups: Sequence[GroupAudit]) -> Grid:
+    return Grid(
+        "Rows and accuracy",
+        "Changed decisions count whether or not the row has a label.",
+        ["Group", "Rows", "No label", "Changed", "Old accuracy", "New accuracy"],
+        [
+            [
+                group.name,
+                f"{group.rows:,}",
+                _count(group.missing_labels, group.missing_share),
+                f"{group.changed:,}",
+                number(group.accuracy.old, 4),
+                number(group.accuracy.new, 4),
+            ]
+            for group in groups
+        ],
+    )
+
+
+def _swap(name: str, way: str, swap: Swap) -> list[str]:
+    bad = swap.unfavourable_rate
+    return [
+        name,
+        way,
+        _count(swap.rows, swap.share.value),
+        *(f"{rows:,}" for rows in (swap.favourable, swap.unfavourable, swap.missing_labels)),
+        "-" if math.isnan(bad.value) else interval(bad.value, bad.low, bad.high),
+    ]
+
+
+def others(audit: Audit, attribute: AttributeAudit) -> Iterator[Grid]:
+    """The figures that a review committee asks for, as far as they are known."""
+    groups = attribute.groups
+    if groups[0].acceptance_rate:
+        yield Grid(
+            "Acceptance",
+            "The share of all rows accepted, and its ratio to the highest group's (95% intervals).",
+            ["Group", "Old rate", "New rate", "Old ratio", "New ratio"],
+            [[g.name, *_both(g.acceptance_rate), *_both(g.acceptance_ratio)] for g in groups],
+        )
+        yield Grid(
+            "True- and false-positive rates",
+            f"The share accepted of the rows labelled {audit.favourable!r} (TPR), and of the "
+            "other labelled rows (FPR).",
+            ["Group", "Old TPR", "New TPR", "Old FPR", "New FPR"],
+            [[g.name, *_both(g.true_positive_rate), *_both(g.false_positive_rate)] for g in groups],
+        )
+    if groups[0].auc:
+        yield Grid(
+            "AUC",
+            "The chance that a favourable row scores better than an unfavourable one.",
+            ["Group", "Old AUC", "New AUC"],
+            [[group.name, *_both(group.auc)] for group in groups],
+        )
+    if groups[0].swapped_in:
+        yield Grid(
+            "Swapped in and out",
+            "Refused before and accepted now (in), or the reverse (out), by their true outcome.",
+            ["Group", "Way", "Rows", "Favourable", "Unfavourable", "No label", "Unfavourable rate"],
+            [
+                _swap(group.name, way, swap)
+                for group in groups
+                for way, swap in (("in", group.swapped_in), ("out", group.swapped_out))
+                if swap is not None
+            ],
+            labels=2,
+        )
+    yield _sizes(groups)
+
+
+def segments(audit: Audit) -> Iterator[Grid]:
+    if not audit.segments:
+        return
+    yield Grid(
+        "Where the flips gather",
+        "Found on some of the rows that the old model got right, and counted on the others.",
+        ["Segment", "Rows", "Flip rate", "Elsewhere", "Of all flips"],
+        [
+            [
+                f"{place}. {each.rule}",
+                f"{each.rows:,}",
+                interval(each.rate, each.low, each.high),
+                number(each.rate_elsewhere),
+                f"{each.share_of_flips:.0%}",
+            ]
+            for place, each in enumerate(audit.segments, 1)
+        ],
+    )
+    yield Grid(
+        "Who is in the segments",
+        "The group's share of the segment, and in brackets the share of the group that is in it.",
+        ["Attribute", "Group", *(f"Segment {at + 1}" for at in range(len(audit.segments)))],
+        [
+            [name, group]
+            + [
+                f"{s.groups[name][group]:.1%} ({s.coverage[name][group]:.1%})"
+                for s in audit.segments
+            ]
+            for name, groups in audit.segments[0].groups.items()
+            for group in groups
+        ],
+        labels=2,
+    )

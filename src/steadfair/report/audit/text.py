@@ -1,0 +1,109 @@
+"""An audit for a terminal, and for a pull request."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from steadfair.audit.result import Audit, Record
+from steadfair.report.audit import sentences, tables
+from steadfair.report.audit.tables import Grid
+
+_MARKUP = re.compile(r"[\\`*_\[\]<>|~&$]|:(?=\S)|(?<=www)\.")
+
+
+def _printable(text: str) -> str:
+    """Line breaks and terminal codes in a name are shown, not obeyed."""
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
+
+
+def _aligned(grid: Grid) -> Iterator[str]:
+    rows = [[_printable(cell) for cell in row] for row in (grid.heading, *grid.rows)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    yield from ("", f"{grid.title}. {grid.caption}")
+    for row in rows:
+        yield "  ".join(
+            cell.ljust(width) if at < grid.labels else cell.rjust(width)
+            for at, (cell, width) in enumerate(zip(row, widths, strict=True))
+        )
+
+
+def _judged(audit: Audit) -> Iterator[str]:
+    for attribute in dict.fromkeys(c.attribute if audit.each else None for c in audit.checks):
+        own = [c for c in audit.checks if not audit.each or c.attribute == attribute]
+        scope = f" by {attribute}" if attribute else " overall" if audit.each else ""
+        yield f"Judged{scope}: {', '.join(f'{c.title} ({c.verdict})' for c in own)}."
+
+
+def audit_text(audit: Audit) -> str:
+    lines = [f"Verdict: {audit.verdict or 'none'}"]
+    lines += [f"  {reason}" for reason in sentences.reasons(audit)]
+    if audit.checks:
+        lines += ["", *_judged(audit), *(f"Not judged: {each}" for each in audit.not_judged)]
+    if remarks := [*sentences.setting(audit), *(f"Note: {n}" for n in sentences.notes(audit))]:
+        lines += ["", *remarks]
+    for attribute in audit.attributes:
+        if audit.each:
+            lines += ["", f"== By {attribute.name}: {attribute.verdict or 'no verdict'} =="]
+        gap, *rest = sentences.headlines(attribute)
+        lines += ["", gap, f"  {sentences.finding(attribute)}", *rest]
+        for grid in tables.flips(audit, attribute), *tables.others(audit, attribute):
+            lines += _aligned(grid)
+    for grid in tables.segments(audit):
+        lines += _aligned(grid)
+    if audit.segments == ():
+        lines += ["", sentences.NO_SEGMENT]
+    return "\n".join(map(_printable, lines))
+
+
+def _escaped(text: str) -> str:
+    """Text that makes no markup or link. A word joiner keeps @name and #1 from notifying anyone."""
+    return re.sub("[@#]", r"\g<0>&#8288;", _MARKUP.sub(r"\\\g<0>", _printable(text)))
+
+
+def _piped(grid: Grid) -> list[str]:
+    def line(cells: Iterable[str]) -> str:
+        return f"| {' | '.join(cells)} |"
+
+    rule = ("---" if at < grid.labels else "---:" for at in range(len(grid.heading)))
+    rows = (line(map(_escaped, row)) for row in grid.rows)
+    return [
+        f"**{grid.title}.** {_escaped(grid.caption)}",
+        "",
+        line(grid.heading),
+        line(rule),
+        *rows,
+        "",
+    ]
+
+
+def _bullets(items: Iterable[str]) -> list[str]:
+    lines = [f"- {_escaped(item)}" for item in items]
+    return [*lines, ""] if lines else []
+
+
+def _folded(summary: str, lines: Iterable[str]) -> list[str]:
+    return [f"<details><summary>{summary}</summary>", "", *lines, "</details>", ""]
+
+
+def audit_markdown(audit: Audit, record: Record) -> str:
+    """The verdict and the main figures stand open, and the detail is folded away."""
+    lines = [f"## Audit of a model update: {audit.verdict or 'no verdict'}", ""]
+    lines += _bullets(sentences.reasons(audit))
+    if audit.checks:
+        rows = [
+            [c.title.capitalize(), c.attribute or "all rows", c.verdict, c.reason]
+            for c in audit.checks
+        ]
+        caption = " ".join(["Not judged:", *audit.not_judged]) if audit.not_judged else ""
+        lines += _piped(Grid("Checks", caption, ["Check", "By", "Verdict", "Why"], rows, labels=4))
+    lines += _bullets([*sentences.setting(audit), *sentences.notes(audit)])
+    for attribute in audit.attributes:
+        lines += [f"### By {_escaped(attribute.name)}", ""]
+        lines += _bullets([*sentences.headlines(attribute), sentences.finding(attribute)])
+        grids = tables.flips(audit, attribute), *tables.others(audit, attribute)
+        lines += _folded("Each group's figures", (line for g in grids for line in _piped(g)))
+    for grid in tables.segments(audit):
+        lines += _piped(grid)
+    if audit.segments == ():
+        lines += [sentences.NO_SEGMENT, ""]
+    facts = (f"{heading}: {text}" for heading, text in sentences.facts(record).items())
+    return "\n".join([*lines, *_folded("Record", _bullets(facts))]).rstrip()
