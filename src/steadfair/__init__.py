@@ -6,7 +6,7 @@ from typing import Any
 # Names load on first use: scikit-learn and JAX each cost every job seconds to import.
 _HOMES = {
     "InputError": "core.errors",
-    "audit_update": "update.audit",
+    "audit_update": "audit.api",
     "FairUpdateClassifier": "update.estimator",
     "RobustFairClassifier": "robust.estimator",
     "evaluate_robustness": "robust.estimator",

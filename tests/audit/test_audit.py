@@ -57,7 +57,11 @@ def test_two_groups():
         ({"max_flip_rate": 0.1}, "inconclusive"),
         ({"max_flip_rate": 0.14}, "pass"),
         ({"max_gap": 0.12, "max_flip_rate": 0.1}, "inconclusive"),
-        ({"max_gap": 0.08, "max_flip_rate": 0.07}, "fail"),
+        ({"max_gap": 0.08, "max_flip_rate": 0.06}, "fail"),
+        ({"max_gap": 0.08, "max_flip_rate": 0.07}, "inconclusive"),  # two limits share the level
+        ({"min_ratio": 0.5}, "pass"),
+        ({"min_ratio": 0.6}, "inconclusive"),
+        ({"min_ratio": 0.8}, "fail"),
     ],
 )
 def test_verdicts(limits, verdict):
@@ -96,8 +100,8 @@ def test_a_worse_model_fails_and_says_why():
     result = audit(case("worse-model"), max_gap=0.1)
     assert gap(result) == approx((0, 0, 0.04888), abs=5e-6)
     assert result.verdict == "fail"
-    assert "from 0.8889 to 0.5000" in result.reasons[0]
-    assert "less accurate" in audit(case("worse-model")).notes[0]
+    assert "from 0.8889 to 0.5000" in result.reasons[1]
+    assert "less accurate" in audit(case("worse-model")).notes[1]
 
 
 def test_harm_cannot_hide_among_the_rows_with_no_group():
@@ -203,7 +207,7 @@ def test_a_value_for_each_row_is_refused_without_matching_them(monkeypatch, colu
         ({"new": TWO.new.mask(TWO.index == 7)}, {}, "'new' has no prediction in row 7"),
         ({"repaid": None}, {}, "'repaid' has no labels"),
         ({"group": "A"}, {}, "two or more groups, but found only 'A'"),
-        ({}, {"favourable": "repaid"}, "'repaid' is not among the labels"),
+        ({}, {"favourable": "repaid"}, "'repaid', which is not among the labels"),
         ({}, {"favourable": None, "notion": "eo"}, "needs `favourable`"),
         ({}, {"notion": "eodds"}, "'dp' or 'eo'"),
         ({}, {"max_gap": 5}, "from 0 to 1"),

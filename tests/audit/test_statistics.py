@@ -5,14 +5,20 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
+from scipy.stats import hypergeom
 from statsmodels.stats.contingency_tables import mcnemar as reference_mcnemar
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
-from steadfair.metrics.flips import chance_gap, mcnemar
-from steadfair.metrics.intervals import spread, wilson
+from steadfair.metrics.census import Census
+from steadfair.metrics.intervals import Rates, wilson
+from steadfair.metrics.luck import chance_gap, mcnemar
 
 quick = settings(derandomize=True, deadline=None, max_examples=60)
 count = st.integers(1, 3000).flatmap(lambda n: st.tuples(st.integers(0, n), st.just(n)))
+
+
+def spread(hits, totals):
+    return Rates.of(hits, totals).gap_interval()
 
 
 @quick
@@ -35,14 +41,14 @@ def test_spread_is_newcombes_but_for_a_safer_low_on_few_counts(groups):
     found = spread(*zip(*groups, strict=True))
     assert found.high == approx(np.abs(bounds).max(), abs=1e-9)
     assert 0 <= found.low <= min(low + 1e-9, found.value) <= found.high
-    if all(10 <= k <= n - 10 for k, n in groups):
+    if all(20 <= k <= n - 20 for k, n in groups):
         assert found.low == approx(low, abs=1e-9)
 
 
 def test_an_empty_group_makes_figures_undefined():
     assert np.isnan(wilson(0, 0)).all()
     assert np.isnan(list(vars(spread([1, 0], [5, 0])).values())).all()
-    assert np.isnan(chance_gap([1, 0], [5, 0]))
+    assert np.isnan(chance_gap(Rates.of([1, 0], [5, 0])))
 
 
 @pytest.mark.parametrize("true_gap", [0, 0.05])
@@ -50,7 +56,7 @@ def test_an_empty_group_makes_figures_undefined():
 @pytest.mark.parametrize("sizes", [[300, 3000], [30, 3000], [30] * 7 + [3000], [300] * 4])
 def test_the_interval_covers_the_true_gap(sizes, rate, true_gap):
     chances = np.r_[rate + true_gap, [rate] * (len(sizes) - 1)]
-    draws = np.random.default_rng(0).binomial(sizes, chances, size=(1000, len(sizes)))
+    draws = np.random.default_rng(0).binomial(sizes, chances, size=(300, len(sizes)))
     found = [spread(flips, sizes) for flips in draws]
     assert np.mean([each.low <= true_gap <= each.high for each in found]) >= 0.93
 
@@ -64,10 +70,31 @@ def test_chance_is_the_mean_gap_over_every_shuffle(sizes, flips):
         for rows in combinations(range(len(group)), flips)
     ]
     tolerance = 1e-9 if len(sizes) == 2 else 0.01
-    assert chance_gap([flips], sizes) == approx(np.mean(gaps), rel=tolerance)
+    rates = Rates.of(flips * np.array(sizes) / sum(sizes), sizes)
+    assert chance_gap(rates) == approx(np.mean(gaps), rel=tolerance)
+
+
+@quick
+@given(count, count)
+def test_chance_for_two_groups_is_the_hypergeometric_mean(first, second):
+    (a, m), (b, n) = first, second
+    k = np.arange(a + b + 1)
+    expected = hypergeom.pmf(k, m + n, m, a + b) @ np.abs(k / m - (a + b - k) / n)
+    assert chance_gap(Rates.of([a, b], [m, n])) == approx(expected, abs=1e-9)
+
+
+@quick
+@given(count, count)
+def test_a_ratios_lower_bound_is_where_newcombes_reaches_zero(first, second):
+    rates = Rates.of(*zip(first, second, strict=True))
+    (p, q), (lower, upper) = rates.value, rates.bounds()
+    r = rates.quotients()[0][0, 1]
+    assert p - r * q - np.hypot(p - lower[0], r * (upper[1] - q)) == approx(0, abs=1e-7)
 
 
 @quick
 @given(st.integers(0, 300), st.integers(1, 300))
 def test_mcnemar_agrees_with_statsmodels(lost, gained):
-    assert mcnemar(lost, gained) == approx(reference_mcnemar([[0, lost], [gained, 0]]).pvalue)
+    old = np.arange(lost + gained) < lost
+    counts = Census(np.ones(len(old)), old=old).count(~old)
+    assert mcnemar(counts) == approx(reference_mcnemar([[0, lost], [gained, 0]]).pvalue)

@@ -68,7 +68,8 @@ def test_every_format_gives_the_librarys_figures(audit, name):
     expected = audit_update(
         TWO.repaid, TWO.old, TWO.new, sensitive_features=TWO.group, favourable="yes"
     )
-    assert json.loads(audit(name, "--format", "json").stdout) == expected.to_dict()
+    found = json.loads(audit(name, "--format", "json").stdout)
+    assert found == expected.to_dict() | {"record": found["record"]}
 
 
 def test_several_columns_give_intersections_and_codes_stay_as_typed(audit):
@@ -124,5 +125,5 @@ def test_bad_input_exits_with_2_and_writes_nothing(audit, project, change, optio
 
 
 def test_a_crash_is_not_taken_for_a_verdict(audit, monkeypatch):
-    monkeypatch.setattr("steadfair.update.audit.spread", None)
+    monkeypatch.setattr("steadfair.audit.update.judge", None)
     assert "no verdict" in audit(TWO, exits=70).stderr

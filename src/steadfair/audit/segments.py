@@ -43,13 +43,16 @@ class _Range:
     def words(self, table: Table) -> str:
         if self.start >= self.end:
             return f"{self.column} is missing"
-        text = f"{self.column} is not missing"
-        if self.end < np.inf:
+        values, text = table[self.column], f"{self.column} is not missing"
+        inside = values[(values >= self.start) & (values < self.end)]
+        if len(inside) and np.ptp(inside) == 0:
+            text = f"{self.column} = {inside[0]:.15g}"
+        elif self.end < np.inf:
             lower = f"{self.start:.15g} <= " if self.start > -np.inf else ""
             text = f"{lower}{self.column} < {self.end:.15g}"
         elif self.start > -np.inf:
             text = f"{self.column} >= {self.start:.15g}"
-        empty = self.missing and np.isnan(table[self.column]).any()
+        empty = self.missing and np.isnan(values).any()
         return f"({text} or missing)" if empty else text
 
 

@@ -99,9 +99,9 @@ def init(
     from steadfair.data.formats import read_cells
     from steadfair.data.guess import guess_roles
     from steadfair.data.tables import Layout
-    from steadfair.update.gate import Gate
+    from steadfair.metrics.checks import Limits
 
-    Gate(max_gap)
+    Limits(max_gap)
     layout = Layout(header_row, separator, decimal, sheet, encoding)
     given = {key: value for key, value in vars(layout).items() if value is not None}
     guess = None

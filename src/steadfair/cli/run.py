@@ -9,9 +9,9 @@ from typing import Annotated
 
 import typer
 
-from steadfair.cli.audit import EXIT_CODES
 from steadfair.core.errors import InputError
 from steadfair.core.files import unwinding_signals
+from steadfair.metrics.checks import EXIT_CODES
 from steadfair.workflow import ROOT, SNAKEFILE
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from steadfair.core.errors import InputError, listing
 from steadfair.data.sample import Sample
 from steadfair.metrics import guards
-from steadfair.metrics.census import count
+from steadfair.metrics.census import Census, count
 from steadfair.metrics.checks import WORST_FIRST, Check, Finding, Limits, worst
 from steadfair.metrics.counts import Counts
 from steadfair.metrics.intervals import ALPHA, Interval, Rates
@@ -34,6 +34,9 @@ class Release:
     robust: Mapping[str, Counts] = field(default_factory=dict)  # of rows accepted under any attack
     notion: str = "dp"
     has_old: bool = True
+    ungrouped: Mapping[str, Counts] = field(
+        default_factory=dict
+    )  # where an attribute has such rows
 
     @classmethod
     def of(
@@ -49,23 +52,30 @@ class Release:
             raise InputError(f"The attributes {listing(names)} need a name each of their own.")
         before = sample.y < 0 if old is None else old  # never right, so no flip rate is defined
         attributes = {name: count(sample, new, before, at) for at, name in enumerate(names)}
-        whole = sample.groups.codes.min(initial=0) >= 0
+        ungrouped = {
+            name: Census.of(sample, before, None, groups.codes < 0).count(new)
+            for name, groups in zip(names, sample.attributes, strict=True)
+            if (groups.codes < 0).any()
+        }
         return cls(
-            attributes[names[0]].overall if whole else count(sample, new, before, None),
+            count(sample, new, before, None) if ungrouped else attributes[names[0]].overall,
             attributes,
             {}
             if robust is None
             else {n: count(sample, robust, None, at) for at, n in enumerate(names)},
             notion,
             old is not None,
+            ungrouped,
         )
 
     def changed(self, change: Callable[[Counts], Counts]) -> "Release":
-        attributes, robust = (
+        attributes, robust, ungrouped = (
             {name: change(counts) for name, counts in each.items()}
-            for each in (self.attributes, self.robust)
+            for each in (self.attributes, self.robust, self.ungrouped)
         )
-        return replace(self, everyone=change(self.everyone), attributes=attributes, robust=robust)
+        return Release(
+            change(self.everyone), attributes, robust, self.notion, self.has_old, ungrouped
+        )
 
 
 def _shown(bound: float, limit: float) -> str:
@@ -109,8 +119,8 @@ def _on_groups(
     if found and (found[0] == "fail" or len(rated) == len(names)):
         return found
     unrated = listing(name for name, size in zip(names, rates.size, strict=True) if not size)
-    cause = "labelled row there that counts was right before" if what == "flip" else "row is there"
-    return "inconclusive", f"The {what} rate of {unrated} is undefined: no {cause}."
+    cause = "that the old model got right" if what == "flip" else "to count"
+    return "inconclusive", f"The {what} rate of {unrated} is undefined: there is no row {cause}."
 
 
 def _pair(names: list[str], rates: Rates) -> str:
@@ -148,7 +158,7 @@ def _flip_rate(limit: float, alpha: float, names: list[str], flips: Rates) -> Fi
     if not over.any():
         unsure = listing(names[at] for at in np.flatnonzero(high > limit))
         return "inconclusive", f"For {unsure}, the flip rate may be on either side of {limit:g}."
-    low = flips.safe_bounds(alpha / len(names))[0]
+    low = flips.bounds()[0]
     first, *rest = sorted(np.flatnonzero(over), key=lambda at: -low[at])
     also = f" Also over it: {listing(names[at] for at in rest)}." if rest else ""
     return "fail", (
@@ -180,17 +190,24 @@ def _limits(release: Release, limits: Limits) -> Iterator[Check]:
                 )
 
 
+def _no_worse(release: Release, cost_ratio: float | None) -> Finding:
+    """Rows with no group can neither hide a loss among the rest, nor have their own hidden."""
+    found = [guards.no_worse(release.everyone, cost_ratio)]
+    for name, ungrouped in release.ungrouped.items():
+        parts = {"a": release.attributes[name]} | (
+            {} if found[0][0] == "pass" else {"no": ungrouped}
+        )
+        for which, counts in parts.items():
+            verdict, reason = guards.no_worse(counts, cost_ratio)
+            found.append((verdict, f"Among the rows with {which} group: {reason}"))
+    return min(found, key=lambda each: WORST_FIRST.index(each[0]))
+
+
 def _guards(release: Release, limits: Limits) -> Iterator[Check]:
     yield Check("informative", *guards.informative(release.everyone, release.has_old))
     if not release.has_old:
         return
-    found = [guards.no_worse(release.everyone, limits.cost_ratio)]
-    # Gains among the rows with no group must not hide a loss among the rest.
-    for counts in release.attributes.values():
-        if counts.weight().sum() < release.everyone.weight().sum() * (1 - 1e-9):
-            verdict, reason = guards.no_worse(counts, limits.cost_ratio)
-            found.append((verdict, f"Among the rows with a group: {reason}"))
-    yield Check("no_worse", *min(found, key=lambda each: WORST_FIRST.index(each[0])))
+    yield Check("no_worse", *_no_worse(release, limits.cost_ratio))
     alpha = ALPHA / len(release.attributes)
     for attribute, counts in release.attributes.items():
         yield Check("left_behind", *guards.left_behind(counts, limits, alpha), attribute)

@@ -77,8 +77,7 @@ def informative(counts: Counts, has_old: bool) -> Finding:
         return "pass", f"The new model tells the labels apart: its {found}."
     if has_old and score_change(counts, BALANCED_ACCURACY, _STRICT).high < 0:
         return "fail", (
-            f"The new model is no better than a guess: its {found}, "
-            f"down from {counts.old.score(BALANCED_ACCURACY):.4f}."
+            f"The new model is no better than a guess: its {_moves(counts, BALANCED_ACCURACY)}."
         )
     if score.high < 0.5:
         return "inconclusive", (
