@@ -6,6 +6,8 @@ import pytest
 import yaml
 from support import loans, plan, run_steps, runs_of
 
+from steadfair import InputError
+
 RAW = loans().drop(columns=["production", "candidate", "score", "marked"])
 
 
@@ -28,15 +30,14 @@ def test_the_config_for_a_messy_table_runs(init):
         savings=["lots", *map(str, range(0, 5990, 10))],
     )
     table = table[[*table.columns.drop("repaid"), "repaid"]]
-    config = init(table, index=True, sep=";", decimal=",", encoding="cp1252")
+    config = init(table, index=True, sep=";", decimal=",")
     found = config["datasets"]["table"]
     assert (found["target"], found["favourable"], found["sensitive"]) == ("repaid", "yes", ["age"])
     assert found["groups"] == {"below 44.5": {"below": 44.5}, "44.5 or more": "rest"}
     assert set(found["drop"]) == {"column 1", "day", "closed", "branch", "savings"}
     config["studies"]["upgrade"]["new"]["params"] = {"max_iter": 5}
     assert runs_of(config).method.tolist() == ["old", "naive", "hold"]
-    about = run_steps(config, until="prepare")[0]["about"]
-    assert about["rows_without_label"] == 9
+    assert run_steps(config, until="prepare")[0].about.rows_without_label == 9
 
 
 def test_the_columns_of_outside_models_are_found(init):
@@ -49,13 +50,61 @@ def test_the_columns_of_outside_models_are_found(init):
     assert runs_of(config).method.tolist() == ["old", "naive", "hold"]
 
 
+def test_the_keys_of_a_real_export_are_proposed(command):
+    command("init", Path(__file__).parents[1] / "data" / "cases" / "mortgages.csv")
+    config = yaml.safe_load(Path("steadfair.yaml").read_text())
+    found = config["datasets"]["mortgages"]
+    assert found["missing"] == ["Exempt"]
+    assert found["categories"] == ["loan_purpose", "debt_to_income"]
+    assert len(run_steps(config, until="prepare")[0].inputs) == 4
+
+
+def test_nothing_that_would_spoil_a_model_is_an_input(init):
+    rows = np.arange(600)
+    table = RAW.rename(columns={"region": "race"}).assign(
+        income=RAW.income.mask(rows < 4, 999_999_999),
+        repaid=RAW.repaid.mask(rows % 50 == 7, "Pending"),
+        applicant_age=rows % 50 + 20,
+        account_age=rows % 40,
+        contact=[f"a{row % 9}@example.org" for row in rows],
+        model_score=rows % 97 / 97,
+        credit_score=500 + rows % 97,
+        sample_weight=1 + rows % 3,
+        windfall=np.where(rows == 5, 3e9, rows % 31),
+    )
+    config = init(table)
+    found = config["datasets"]["table"]
+    assert found["sensitive"] == {"each": ["race", "applicant_age"]}
+    assert (found["ignore"], found["missing"]) == (["Pending"], ["999999999"])
+    assert config["studies"]["upgrade"]["split"] == {"person": "person"}
+    data = run_steps(config, until="prepare")[0]
+    assert data.inputs == ["income", "debt", "town", "account_age", "credit_score"]
+    assert data.sample.weights.sum() == 1200
+    Path("steadfair.yaml").unlink()
+    assert "applicant_age" in init(table, "--sensitive", "race")["datasets"]["table"]["drop"]
+
+
+def test_columns_of_scores_are_found_and_their_training_rows_never_guessed(init):
+    table = RAW.assign(old_pd=1 / (1 + np.exp(RAW.income / 10 - 5)), new_score=loans().score * 850)
+    config = init(table, "--sensitive", "region")
+    old, new = (config["studies"]["upgrade"][side] for side in ("old", "new"))
+    assert (old["scores"], *old["accept"], old["trained_on"]) == ("old_pd", "lowest", None)
+    assert (new["scores"], *new["accept"]) == ("new_score", "highest")
+    with pytest.raises(InputError, match="`trained_on` is required"):
+        plan(config)
+    Path("steadfair.yaml").unlink()
+    config = init(table.assign(part=["train", "test"] * 300), "--accept", "below:0.4")
+    old = config["studies"]["upgrade"]["old"]
+    assert (old["accept"], old["trained_on"]) == ({"below": 0.4}, "part")
+
+
 def test_options_replace_the_guesses_and_reach_the_workflow(init):
     table = RAW.assign(grade=["010", "no", "Żle"] * 200)
     options = "--target grade --favourable NO --sensitive region --sensitive town --encoding cp1250"
     config = init(table, *options.split(), encoding="cp1250")
     assert config["datasets"]["table"]["unfavourable"] == ["010", "Żle"]
     data = run_steps(config, until="prepare")[0]
-    assert (len(data["group_names"]), (data["y"] > 0).sum()) == (4, 200)
+    assert (len(data.group_names), (data.y > 0).sum()) == (4, 200)
 
 
 def test_the_commented_studies_can_be_planned(command):
@@ -63,14 +112,14 @@ def test_the_commented_studies_can_be_planned(command):
     text = Path("steadfair.yaml").read_text()
     config = yaml.safe_load(re.sub(r"(?m)^  # (?=attack:|tamper:|  )", "  ", text))
     assert list(config["studies"]) == ["upgrade", "attack", "tamper"]
-    assert plan(config)["jobs"]
+    assert plan(config).jobs
 
 
 @pytest.mark.parametrize("name", ["a; b (1).csv", "null.csv", "Models.csv", "-.csv", "2024.csv"])
 def test_any_file_name_gives_a_safe_data_set_name(command, name):
     RAW.to_csv(name)
     command("init", "--", name)
-    assert plan(yaml.safe_load(Path("steadfair.yaml").read_text()))["jobs"]
+    assert plan(yaml.safe_load(Path("steadfair.yaml").read_text())).jobs
 
 
 def test_an_existing_config_is_kept(command):

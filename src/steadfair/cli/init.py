@@ -19,11 +19,17 @@ def _yaml(value: Any) -> str:
     """One line of YAML, in which text is quoted so that `no` and `010` stay as typed."""
     import yaml
 
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{_key(key)}: {_yaml(each)}' for key, each in value.items())}}}"
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_yaml, value))}]"
     if isinstance(value, str):
         return yaml.safe_dump(value, default_style='"', allow_unicode=True, width=math.inf).strip()
     return f"{value:.15g}"
+
+
+def _key(key: str) -> str:
+    return key if key in ("each", "at_least", "below", "highest", "lowest") else _yaml(key)
 
 
 def _config(**values: Any) -> str:
@@ -47,23 +53,30 @@ def _dataset_name(table: Path | None) -> str:
     return "table" if name.casefold() in ("", "models", "figures", "tables") else name
 
 
-def _summary(guess: "Guess") -> str:
-    cut = "" if guess.below is None else f", cut at {guess.below:g}"
+def _summary(guess: "Guess", trained_on: str | None) -> str:
+    cuts = "".join(f"; {name!r} is cut at {cut:g}" for name, cut in guess.cuts.items())
+    marks = guess.missing
     lines = {
         "target": repr(guess.target),
         "favourable": f"{guess.favourable!r}, among {listing(guess.labels)}",
-        "sensitive": listing(guess.sensitive) + cut,
+        "ignored": listing(guess.ignore),
+        "sensitive": listing(guess.sensitive) + ", each alone" * guess.each + cuts,
+        "missing": listing(sum(marks.values(), []) if isinstance(marks, dict) else marks),
+        "categories": listing(guess.categories),
+        "weight": guess.weight and repr(guess.weight),
+        "person": guess.person and repr(guess.person),
         "inputs": listing(guess.inputs) or "none",
         "left out": listing(guess.drop) or "nothing",
     }
     if outputs := guess.outputs:
-        lines["old model"], lines["new model"] = repr(outputs.old), repr(outputs.new)
+        for key, side in ("old model", outputs.old), ("new model", outputs.new):
+            lines[key] = repr(side.predictions or side.scores) + (
+                ", scores; check their cut-off, `accept`" if side.accept else ""
+            )
         lines["trained on"] = (
-            f"the rows marked in {outputs.trained_on!r}"
-            if outputs.trained_on
-            else "none of these rows; if they were, the figures are wrong until you mark them"
+            repr(trained_on) if trained_on else "not known: fill in `trained_on` before you run it"
         )
-    return "\n".join(f"  {key:12}{text}" for key, text in lines.items())
+    return "\n".join(f"  {key:12}{text}" for key, text in lines.items() if text)
 
 
 def init(
@@ -85,6 +98,18 @@ def init(
         float | None,
         typer.Option(metavar="X", help="End the study in one model, judged against this limit."),
     ] = None,
+    accept: Annotated[
+        str | None,
+        typer.Option(metavar="RULE", help="The cut-off for columns of scores, such as below:0.12."),
+    ] = None,
+    trained_on: Annotated[
+        str | None,
+        typer.Option(metavar="COL|none", help="Marks the rows that your models were trained on."),
+    ] = None,
+    person: Annotated[
+        str | None, typer.Option(metavar="COL|none", help="Says whose row it is.")
+    ] = None,
+    missing: options.Missing = None,
     header_row: options.HeaderRow = None,
     separator: options.Separator = None,
     decimal: options.Decimal = None,
@@ -94,26 +119,51 @@ def init(
     """Write a commented config, guessing from the table what you do not say."""
     if output.exists():
         raise InputError(f"{output} exists already. Delete it, or name another with --output.")
-    options.check_outputs([output], [])
-    from steadfair.core.store import whole_file
+    options.check_outputs([output], [table] if table else [])
+    from steadfair.core.files import whole_file
+    from steadfair.data.config import declined
     from steadfair.data.formats import read_cells
     from steadfair.data.guess import guess_roles
-    from steadfair.data.tables import Layout
+    from steadfair.data.header import Layout
     from steadfair.metrics.checks import Limits
+    from steadfair.metrics.cutoff import Accept
 
     Limits(max_gap)
+    rule = accept and Accept.parse(accept).model_dump(exclude_none=True)
     layout = Layout(header_row, separator, decimal, sheet, encoding)
     given = {key: value for key, value in vars(layout).items() if value is not None}
+    named = [target, *(sensitive or []), *(c for c in (person, trained_on) if not declined(c))]
     guess = None
     if table is not None:
-        named = [*([target] if target else []), *(sensitive or [])]
-        cells = read_cells(table, named, True, layout)
-        guess = guess_roles(cells, target, favourable, sensitive or [], decimal)
-    elif target or favourable or sensitive or given:
+        guess = guess_roles(
+            read_cells(table, [name for name in named if name], True, layout),
+            target=target,
+            favourable=favourable,
+            sensitive=sensitive or [],
+            person=person,
+            missing=missing or [],
+            decimal=decimal,
+        )
+    elif any((*named, favourable, missing, given)):
         raise InputError("These options describe a table. Name it: steadfair init TABLE.")
-    name = _dataset_name(table)
-    config = _config(name=name, guess=guess, path=str(table), layout=given, max_gap=max_gap)
+    outputs = guess.outputs if guess else None
+    if (trained_on and not outputs) or (rule and not (outputs and outputs.scored)):
+        raise InputError(
+            f"{'--accept is for scores' if rule else '--trained-on is for the outputs'} of an old "
+            "and a new model, but no columns are named so, as old_score and new_score are. "
+            "Leave it out, and name the columns in the config."
+        )
+    trained_on = trained_on or (outputs.trained_on if outputs else None)
+    config = _config(
+        name=_dataset_name(table),
+        guess=guess,
+        path=str(table),
+        layout=given,
+        max_gap=max_gap,
+        accept=rule,
+        trained_on=trained_on,
+    )
     with whole_file(output) as file:
         file.write(config.encode())
-    typer.echo(f"Wrote {output}." + (f" Check these:\n{_summary(guess)}" if guess else ""))
-    typer.echo(f"Then: steadfair run {shlex.quote(str(output))}")
+    checks = f" Check these:\n{_summary(guess, trained_on)}" if guess else ""
+    typer.echo(f"Wrote {output}.{checks}\nThen: steadfair run {shlex.quote(str(output))}")

@@ -1,7 +1,6 @@
 """First guesses at what each column of a table is for, for the user to check."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,36 +8,38 @@ import pandas as pd
 
 from steadfair.core.errors import InputError, listing
 from steadfair.core.limits import LIMITS
-from steadfair.data.cells import Cells, is_text
-from steadfair.data.groups import encode_groups
-from steadfair.data.numbers import Reading
+from steadfair.data import guess_outputs as models
+from steadfair.data.cells import Cells
+from steadfair.data.config import declined
+from steadfair.data.frames import as_column
+from steadfair.data.groups import make_attributes
+from steadfair.data.guess_values import guess_values
+from steadfair.data.inputs import holds_dates, holds_emails, holds_row_names, looks_like_identifier
+from steadfair.data.labels import is_wanted, read_labels
+from steadfair.data.persons import find_person, names_row, person_columns
 from steadfair.data.tables import to_frame
-from steadfair.data.text import MISSING, NO, YES, canonical, categorise, find
-from steadfair.data.times import parse_times
+from steadfair.data.text import MISSING, NO, YES, canonical, categorise, find, named, words
 
 # Words in the names of columns.
 _HARMS = "default defaulted churn fraud recid recidivism died death rejected denied bad"
-_TARGETS = f"target label y class outcome truth approved repaid hired income {_HARMS}"
-_SENSITIVE = "sex gender race ethnicity disability religion nationality group age marital"
-_OLD = "old production prod champion current previous v1"
-_NEW = "new candidate challenger v2"
-_OUTPUTS = "pred prediction predicted proba probability production candidate champion challenger"
-_MARKERS = "train training trained split fold trusted"
-_IDENTIFIERS = "id uuid guid email phone ssn iban"
-_GOOD = (*YES, "good", "approved", "accepted", "repaid", "paid", "hired", "pass", "positive")
-_OUTPUT = "looks like a model's output"
+_OUTCOMES = f"target label y class outcome truth approved repaid hired action {_HARMS}"
+_PROTECTED = (
+    "sex gender race ethnicity ethnic disability disabled religion nationality citizenship age "
+    "marital marriage pregnant pregnancy veteran orientation"
+)
+_BESIDE = (
+    "applicant customer client borrower patient person co derived reported sexual group band "
+    "bracket range cat category code status years in is has of at application"
+)
+_WEIGHTS = "sample sampling survey row case weight weights wgt wt"
+# Words among the labels.
+_GOOD = (*YES, "paid", "fully paid", "positive", "originated")
+_OPEN = ("pending", "withdrawn", "unknown", "incomplete", "current", "open", "indeterminate")
 _MOST_GROUPS = 12
 _MOST_LABELS = 20
+_MIN_GROUP = 30
 
-
-@dataclass(frozen=True)
-class Outputs:
-    """The columns of two models that were built elsewhere."""
-
-    old: str
-    new: str
-    scores: str | None
-    trained_on: str | None
+Texts = Mapping[str, tuple[str, ...]]  # column → its distinct values
 
 
 @dataclass(frozen=True)
@@ -47,31 +48,22 @@ class Guess:
     target: str
     labels: tuple[str, ...]
     favourable: str
+    ignore: list[str]
     sensitive: list[str]
-    below: float | None  # where to cut a numeric sensitive column in two
+    each: bool
+    cuts: dict[str, float]  # where to cut a numeric sensitive column in two
+    min_group: int | None
+    missing: list[str] | dict[str, list[str]]
+    categories: list[str]
+    weight: str | None
+    person: str | None
     drop: dict[str, str]  # column → why
     time: str | None
     inputs: list[str]
-    outputs: Outputs | None
+    outputs: models.Outputs | None
 
 
-def _words(column: str) -> list[str]:
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column).lower())
-
-
-def _named(column: str, words: str) -> bool:
-    return not set(_words(column)).isdisjoint(words.split())
-
-
-def _spoilt(cells: Cells, at: int) -> bool:
-    """Whether a column is mostly numbers but cannot be read as numbers."""
-    if not is_text(cells.columns[at]):
-        return False
-    reading = Reading.of(cells.columns[at], cells.rows, "")
-    return reading.holds_numbers() and not reading.marks()
-
-
-def _check_header(cells: Cells, values: dict[str, tuple[str, ...]]) -> None:
+def _check_header(cells: Cells, values: Texts) -> None:
     headings = {name: cells.header[at].strip() for at, name in cells.names().items()}
     repeated = [heading for name, heading in headings.items() if heading in values[name]]
     if len(repeated) > max(1, len(headings) / 2):
@@ -82,18 +74,22 @@ def _check_header(cells: Cells, values: dict[str, tuple[str, ...]]) -> None:
 
 
 def _labels(values: tuple[str, ...]) -> tuple[str, ...]:
-    """Beside two other labels, NA and its like mean that the label is not known."""
-    known = tuple(value for value in values if canonical(value) not in MISSING)
-    return known if len(known) > 1 else values
+    """Beside two other labels, NA, `pending` and their like mean that the label is not known."""
+    for unknown in (*MISSING, *_OPEN), MISSING:
+        if len(known := tuple(each for each in values if canonical(each) not in unknown)) > 1:
+            return known
+    return values
 
 
-def _target(values: dict[str, tuple[str, ...]], sensitive: Sequence[str]) -> str:
-    other_uses = f"old new {_OUTPUTS} {_MARKERS} {_SENSITIVE}"
-    free = [name for name in values if name not in sensitive and not _named(name, other_uses)]
-    binary = [name for name in free if len(_labels(values[name])) == 2]
-    if not binary:
+def _target(values: Texts, sensitive: Sequence[str]) -> str:
+    other_uses = f"old new group {models.OUTPUTS} {models.MARKERS} {_PROTECTED}"
+    free = [name for name in values if name not in sensitive and not named(name, other_uses)]
+    counts = {name: len(_labels(values[name][: 2 * _MOST_LABELS])) for name in free}
+    binary = [name for name in free if counts[name] == 2]
+    few = [name for name in free if 2 < counts[name] <= _MOST_LABELS and named(name, _OUTCOMES)]
+    if not binary + few:
         raise InputError("No column looks like a label with two values. Name one with --target.")
-    return ([name for name in binary if _named(name, _TARGETS)] or binary)[-1]
+    return ([name for name in binary if named(name, f"{_OUTCOMES} income")] or few or binary)[-1]
 
 
 def _favourable(target: str, labels: tuple[str, ...], given: str | None) -> str:
@@ -103,20 +99,27 @@ def _favourable(target: str, labels: tuple[str, ...], given: str | None) -> str:
             f"it holds {listing(labels) or 'none'}."
         )
     if given is None:
-        words = NO if _named(target, _HARMS) else _GOOD
-        return next((label for label in labels if canonical(label) in words), labels[-1])
+        good = [each for each in labels if is_wanted(each) or canonical(each) in _GOOD]
+        spared = [each for each in labels if named(target, _HARMS) and canonical(each) in NO]
+        return [*spared, *good, labels[-1]][0]
     if (at := find(given, labels)) is None:
         raise InputError(f"--favourable is {given!r}, but {target!r} holds {listing(labels)}.")
     return labels[at]
 
 
-def _sensitive(frame: pd.DataFrame, values: dict[str, tuple[str, ...]], free: list[str]) -> str:
-    few = [name for name in free if 2 <= len(values[name]) <= _MOST_GROUPS]
-    numeric = [name for name in free if len(values[name]) > 1 and frame[name].dtype == float]
-    named = (name for word in _SENSITIVE.split() for name in few + numeric if _named(name, word))
-    if (choice := next(named, few[0] if few else None)) is None:
+def _is_protected(name: str) -> bool:
+    """`applicant_age` is; `account_age` is not."""
+    own = [word for word in words(name) if word not in _BESIDE.split() and not word.isdecimal()]
+    return bool(own) and set(own) <= set(_PROTECTED.split())
+
+
+def _sensitive(frame: pd.DataFrame, values: Texts, free: list[str]) -> list[str]:
+    few = [name for name in free if len(values[name]) <= _MOST_GROUPS]
+    if protected := [n for n in free if _is_protected(n) and (n in few or frame[n].dtype == float)]:
+        return protected
+    if not few:
         raise InputError("No column looks like a group. Name one with --sensitive.")
-    return choice
+    return [next((name for name in few if named(name, f"group {_PROTECTED}")), few[0])]
 
 
 def _cut(column: pd.Series) -> float | None:
@@ -126,134 +129,130 @@ def _cut(column: pd.Series) -> float | None:
     return float(max(column.median(), column[column > column.min()].min()))
 
 
-def _holds_dates(column: pd.Series) -> bool:
-    if column.dtype == float:
-        return False
-    try:
-        parse_times(column.dropna().head(1000), "")
-    except InputError:
-        return False
-    return True
-
-
 def _is_identifier(name: str, column: pd.Series, distinct: int) -> bool:
-    known = column.count()
-    if _named(name, _IDENTIFIERS) and distinct > min(50, known / 2):
+    keyed = names_row(name) or named(name, "id phone ssn iban")
+    if keyed and distinct > min(50, column.count() / 2):
         return True
-    if column.dtype == float:
-        return distinct == known > 20 and bool((np.diff(np.sort(column.dropna())) == 1).all())
-    return distinct > max(20, known / 2)
+    values = as_column(column)
+    return looks_like_identifier(values) or holds_row_names(name, values)
 
 
-def _is_prediction(name: str, column: pd.Series, target: pd.Series) -> bool:
-    """Whether a column holds the target's labels, and is named as a model or follows the target."""
-    (codes, names), (truth, labels) = categorise(column), categorise(target)
-    keys = list(map(canonical, _labels(labels)))
-    if list(map(canonical, names)) != keys:
-        return False
-    if _named(name, _OUTPUTS) or set(_words(name)) <= set(f"{_OLD} {_NEW} model y".split()):
-        return True
-    return column.dtype != float and bool(np.corrcoef(codes, truth)[0, 1] > 0.4)
-
-
-def _gives_away(column: pd.Series, target: pd.Series) -> bool:
-    """Whether a column of two values all but equals the target, or its opposite."""
-    (codes, names), truth = categorise(column), categorise(target)[0]
-    return len(names) == 2 and abs(np.corrcoef(codes, truth)[0, 1]) > 0.9
-
-
-def _outputs(frame: pd.DataFrame, predictions: list[str]) -> Outputs | None:
-    """Only names tell the old model from the new, so without them there is no guess."""
-    old, new = ([name for name in predictions if _named(name, words)] for words in (_OLD, _NEW))
-    if len(old) != 1 or len(new) != 1 or old == new:
-        return None
-    scores = (
-        name
-        for name, column in frame.items()
-        if _named(str(name), _NEW) and _named(str(name), "score scores prob proba probability")
-        if column.dtype == float and column.between(0, 1).all()
-    )
-    marks = (
-        name
-        for name in frame
-        if _named(name, "train training trained")
-        if {canonical(value) for value in frame[name].dropna().unique()} <= {*YES, *NO}
-    )
-    return Outputs(old[0], new[0], next(map(str, scores), None), next(marks, None))
-
-
-def _why_dropped(name: str, column: pd.Series, distinct: int) -> str | None:
-    if distinct < 2:
-        return "has only one value" if distinct else "is empty"
-    if _holds_dates(column):
+def _why_dropped(name: str, column: pd.Series, texts: tuple[str, ...], y: np.ndarray) -> str | None:
+    if len(texts) < 2:
+        return "has only one value" if texts else "is empty"
+    if column.dtype != float and holds_dates(texts):
         return "holds dates"
-    if _is_identifier(name, column, distinct):
+    if column.dtype != float and holds_emails(texts):
+        return "holds e-mail addresses"
+    if _is_identifier(name, column, len(texts)):
         return "looks like an identifier"
-    if column.dtype != float and distinct > LIMITS["categories"]:
-        return f"has {distinct:,} categories"
-    if distinct == 2 and _named(name, _MARKERS):
+    if column.dtype != float and len(texts) > LIMITS["categories"]:
+        return f"has {len(texts):,} categories"
+    if models.marks_training(name, column) or (len(texts) == 2 and named(name, models.MARKERS)):
         return "seems to mark rows, not describe them"
-    scored = _named(name, "old new") and _named(name, "score scores prob")
-    return _OUTPUT if scored or _named(name, _OUTPUTS) else None
+    if len(texts) == 2 and abs(models.agreement(categorise(column)[0].astype(float), y)) > 0.9:
+        return "nearly copies the target"
+    return None
+
+
+def _weight(frame: pd.DataFrame) -> str | None:
+    """Beside a height, a plain `weight` is a body's."""
+    bodies = any(named(name, "height bmi") for name in frame)
+    for name in frame.columns[frame.dtypes == "float64"]:
+        weighs = named(name, "weight weights wgt wt") and set(words(name)) <= set(_WEIGHTS.split())
+        if weighs and (len(words(name)) > 1 or not bodies) and (frame[name] >= 0).all():
+            return name
+    return None
+
+
+def _shortest(missing: dict[str, list[str]], values: Texts) -> list[str] | dict[str, list[str]]:
+    """One list for all columns, unless one of its values means something in another."""
+    marks = list(dict.fromkeys(mark for each in missing.values() for mark in each))
+    keys = set(map(canonical, marks))
+    return missing if keys and any(keys & {*map(canonical, v)} for v in values.values()) else marks
 
 
 def guess_roles(
     cells: Cells,
-    target: str | None,
-    favourable: str | None,
-    sensitive: Sequence[str],
-    decimal: str | None,
+    *,
+    target: str | None = None,
+    favourable: str | None = None,
+    sensitive: Sequence[str] = (),
+    person: str | None = None,
+    missing: Sequence[str] = (),
+    decimal: str | None = None,
 ) -> Guess:
-    """Guess whichever of the target, its favourable label and the groups was not given."""
+    """Guess whatever was not given."""
     names = cells.names()
     target = target and names[cells.position(target)]
-    sensitive = [names[cells.position(name)] for name in sensitive]
-    spoilt = [name for at, name in names.items() if _spoilt(cells, at)]
-    frame = to_frame(cells, text=spoilt, decimal=decimal)
-    text = to_frame(cells, text=list(frame), others=False)
-    values = {name: categorise(text[name])[1] for name in frame}
+    given = [names[cells.position(name)] for name in sensitive]
+    read = guess_values(cells, decimal, missing)
+    frame = read.frame
+    text = to_frame(cells, text=list(frame), others=False, missing=read.missing)
+    values = {name: categorise(text[name], few=True)[1] for name in frame}
 
     if not target:
         _check_header(cells, values)
-        target = _target(values, sensitive)
+        target = _target(values, given)
+    if target in given:
+        raise InputError(f"Column {target!r} cannot be both the target and a group.")
     labels = _labels(values[target])
     favourable = _favourable(target, labels, favourable)
-    if target in sensitive:
-        raise InputError(f"Column {target!r} cannot be both the target and a group.")
-    others = [name for name in frame if name not in (target, *sensitive)]
-    predictions = [name for name in others if _is_prediction(name, frame[name], text[target])]
-    drop = {
-        name: why for name in others if (why := _why_dropped(name, frame[name], len(values[name])))
-    }
-    copies = (name for name in others if _gives_away(frame[name], text[target]))
-    drop |= dict.fromkeys(copies, "nearly copies the target")
-    drop |= dict.fromkeys(predictions, _OUTPUT)
+    ignore = [each for each in values[target] if each not in labels and canonical(each) in _OPEN]
+    y = read_labels(text[target], favourable, "rest", ignore).y
+
+    others = [name for name in frame if name not in (target, *given)]
+    if person is None:
+        person = find_person(text[others])
+    elif not declined(person):
+        person = names[cells.position(person)]
+    weight = _weight(frame[others])
+    others = [name for name in others if name != weight]
+    predictions = [name for name in others if models.is_prediction(name, frame[name], labels, y)]
+    scores = [name for name in others if models.is_score(name, frame[name])]
+    outputs = [*predictions, *scores, *(name for name in others if named(name, models.OUTPUTS))]
+    drop = dict.fromkeys(outputs, "looks like a model's output")
     drop |= {
-        name: "mixes numbers and words; correct the cells to use it"
-        for name in spoilt
-        if name in others
+        n: why for n in others if n not in drop and (why := _why_dropped(n, frame[n], values[n], y))
     }
-    free = [name for name in others if name not in drop]
-    sensitive = sensitive or [_sensitive(frame, values, free)]
-    below = _cut(frame[sensitive[0]]) if len(sensitive) == 1 else None
-    if below is None and len(encode_groups(text[sensitive]).names) < 2:
-        raise InputError(f"The rows fall in fewer than two groups of {listing(sensitive)}.")
-    inputs = [name for name in free if name not in sensitive]
-    outputs = _outputs(frame[others], predictions)
-    if not inputs and outputs is None:
+    drop |= {name: why for name, why in read.spoilt.items() if name in others}
+    persons = [name for name in (person, *person_columns(text[others])) if name in others]
+    drop |= dict.fromkeys(map(str, persons), "identifies a person")
+
+    chosen = given or _sensitive(frame, values, [name for name in others if name not in drop])
+    free = [name for name in others if name not in (*drop, *chosen)]
+    drop |= dict.fromkeys(filter(_is_protected, free), "is a protected attribute")
+    inputs = [name for name in free if name not in drop]
+    cuts = {name: cut for name in chosen if (cut := _cut(frame[name])) is not None}
+    each = not given and len(chosen) > 1
+    columns = {name: (frame if name in cuts else text)[name] for name in chosen}
+    attributes = make_attributes(columns, each=each, bands={n: [cut] for n, cut in cuts.items()})
+    if min(len(groups.names) for groups in attributes) < 2:
+        raise InputError(f"The rows fall in fewer than two groups of {listing(chosen)}.")
+    sizes = [np.sort(groups.sizes()) for groups in attributes]
+    rare = min(n[0] for n in sizes) < _MIN_GROUP <= min(n[-2] for n in sizes)
+    found = models.guess_outputs(frame[others], predictions, scores, y)
+    if not inputs and found is None:
         raise InputError(
             f"{cells.path} has no column left to train on. For a table that holds only "
             "predictions, use `steadfair audit`."
         )
     return Guess(
-        rows=int((text[target].notna() & text[sensitive].notna().all(axis=1)).sum()),
+        rows=int(((y != 0) & (attributes[0].codes >= 0)).sum()),
         target=target,
         labels=labels,
         favourable=favourable,
-        sensitive=sensitive,
-        below=below,
-        drop=drop,
+        ignore=ignore,
+        sensitive=chosen,
+        each=each,
+        cuts=cuts,
+        min_group=_MIN_GROUP if rare else None,
+        missing=_shortest(read.missing, values),
+        categories=[name for name in frame if name in inputs and name in read.categories],
+        weight=weight,
+        person=person,
+        drop={name: drop[name] for name in frame if name in drop},
         time=next((name for name, why in drop.items() if why == "holds dates"), None),
         inputs=inputs,
-        outputs=outputs,
+        outputs=found,
     )

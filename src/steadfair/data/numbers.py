@@ -69,10 +69,14 @@ class Reading:
         """The decimal marks under which every cell is a number or missing."""
         return [mark for mark, fits in self.fits.items() if (fits | self.missing).all()]
 
+    @property
+    def words(self) -> np.ndarray:
+        """Which texts are neither a number nor missing."""
+        return ~(self.fits["."] | self.fits[","] | self.missing)
+
     def holds_numbers(self) -> bool:
         """Whether the column is meant as numbers, though a cell or two may be spoilt."""
-        number = self.fits["."] | self.fits[","]
-        word = ~number & ~self.missing
+        number, word = self.fits["."] | self.fits[","], self.words
         if not number.any():
             return not _matches(self.typed, ".").any()
         whole = _matches(self.typed, r"^-?\d+$")[number].all()
@@ -91,9 +95,9 @@ class Reading:
         raise InputError(f"{self.where}, row {self.rows[at]}: {value[:60]!r} {problem}")
 
     def _mark(self, given: str | None, likely: str | None) -> str:
-        if (word := ~(self.fits["."] | self.fits[","] | self.missing)).any():
+        if self.words.any():
             self._refuse(
-                word,
+                self.words,
                 "is not a number, in a column of numbers. "
                 "Correct the cell, list its value under `missing`, or list the column under "
                 "`categories` or `drop`.",

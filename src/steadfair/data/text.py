@@ -53,6 +53,11 @@ def words(column: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column).lower())
 
 
+def named(column: str, any_of: str) -> bool:
+    """Whether a column's name has one of these words, given with spaces between."""
+    return not set(words(column)).isdisjoint(any_of.split())
+
+
 def _distinct(values: Any) -> tuple[np.ndarray, list[object]]:
     """Each row's position among the distinct values, or −1 where pandas sees none."""
     import pandas as pd  # here, so that a step which only matches names starts sooner
