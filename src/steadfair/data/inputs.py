@@ -11,7 +11,10 @@ from steadfair.core.limits import check_limit
 from steadfair.data.dataset import Categories, Column
 
 _EMAIL = re.compile(r"[\w+-]@[\w-]+(\.[\w-]+)*\.[^\W\d_]{2}")
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MONTH = (
+    r"(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sept?(ember)?"
+    r"|oct(ober)?|nov(ember)?|dec(ember)?)\.?"
+)
 _YEAR = r"(19|20)\d\d"
 _DATE = re.compile(
     rf"({_YEAR}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.] ?\d\d?[-/.] ?{_YEAR}|\d\d?[-/]\d\d?[-/]\d\d"
@@ -79,11 +82,10 @@ def huge_values(values: np.ndarray) -> np.ndarray:
     widening = np.sqrt(squares[-1] / squares[:-1])
     apart = (ranked[1:] >= 10 * ranked[:-1]) & (widening >= 5)
     rare = (ranked[1:] > ranked[:-1]) & (widening >= 100) & (far <= 0.01 * len(values))
-    possible = (near >= 30) & (near > far)
-    for cut in [*np.flatnonzero(apart & possible), *np.flatnonzero(rare & possible)[-1:]]:
+    for cut in [*np.flatnonzero(apart & (near >= 30)), *np.flatnonzero(rare & (near >= 30))[-1:]]:
         found = values[distance > ranked[cut]]
         # Many rows far away are a second cluster, unless they share a code such as 9999.
-        if len(found) <= max(5, 0.02 * len(values)) or len(np.unique(found)) <= 3:
+        if len(found) <= min(cut, max(5, 0.02 * len(values))) or len(np.unique(found)) <= 3:
             return found
     return values[:0]
 
