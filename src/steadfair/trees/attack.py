@@ -87,7 +87,7 @@ def _cells(ensemble: Ensemble, movable: np.ndarray) -> tuple[Cells, int]:
     moving = splits[movable[feature[splits]]]
     moving = moving[np.argsort(feature[moving], kind="stable")]
     columns, starts = np.unique(feature[moving], return_index=True)
-    cut, sizes, edges = np.full(count, -1, np.int32), np.zeros(ensemble.width + 1, int), [[np.inf]]
+    cut, sizes, edges = np.full(count, -1, np.int32), np.zeros(ensemble.width + 1, int), []
     sizes[0] = total = 1
     for j, nodes in zip(columns, np.split(moving, starts[1:]), strict=False):
         found, rank = np.unique(np.append(ensemble.threshold[nodes], np.inf), return_inverse=True)
@@ -100,7 +100,7 @@ def _cells(ensemble: Ensemble, movable: np.ndarray) -> tuple[Cells, int]:
     sizes_of_trees = np.diff(ensemble.roots, append=count)
     tree = np.repeat(np.arange(len(ensemble.roots), dtype=np.uint32), sizes_of_trees)
     first, columns = np.cumsum(sizes), columns.astype(np.uint32)
-    return Cells(tree, parent, cut, np.concatenate(edges).astype(float), first, columns), steps
+    return Cells(tree, parent, cut, np.concatenate([[np.inf], *edges]), first, columns), steps
 
 
 def _space(ensemble: Ensemble, cells: Cells, steps: int) -> tuple[Box, Leaves, Branches]:

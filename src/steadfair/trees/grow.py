@@ -7,9 +7,10 @@ and it lowers the loss in proportion to −v·(2G + (H + l2)·v).
 """
 
 import numpy as np
-from numba import njit, uint64
+from numba import int64, uint64
 
 from steadfair.core.compiled import cached_njit
+from steadfair.trees.walk import inner
 
 BINS = 256  # bin 0 holds missing cells
 _LOW_HALF = 0xFFFFFFFF
@@ -17,10 +18,8 @@ _RANGE = 2.0**30
 _LEAST_CURVATURE = 1e-3
 _RARE = 10.0  # a category with fewer rows in a node goes with the missing cells
 
-_inner = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
-
-@_inner
+@inner
 def _leaf(total: int, units: tuple[float, float, float], low: float, high: float) -> tuple:
     """The value of a leaf with these packed sums, and its worth."""
     G, H = (total >> 32) * units[0], (total & _LOW_HALF) * units[1] + units[2]
@@ -28,7 +27,7 @@ def _leaf(total: int, units: tuple[float, float, float], low: float, high: float
     return value, -value * (2.0 * G + H * value)
 
 
-@_inner
+@inner
 def _best_split(
     sums: np.ndarray,
     total: int,
@@ -95,7 +94,7 @@ def _best_split(
     return best - parent, column, best_left
 
 
-@_inner
+@inner
 def _pack(odds: np.ndarray, target: np.ndarray, weights: np.ndarray, packed: np.ndarray) -> tuple:
     """Fill `packed`. Returns its sum, and what one unit of g and of h stands for."""
     g_unit = h_unit = 1e-12
@@ -112,7 +111,7 @@ def _pack(odds: np.ndarray, target: np.ndarray, weights: np.ndarray, packed: np.
     return total, 1.0 / g_scale, 1.0 / h_scale
 
 
-@_inner
+@inner
 def _histogram(
     binned: np.ndarray, packed: np.ndarray, rows: np.ndarray, offsets: np.ndarray, sums: np.ndarray
 ) -> None:
@@ -124,7 +123,7 @@ def _histogram(
             sums[uint64(offsets[j] + binned[row, j])] += word
 
 
-@_inner
+@inner
 def _partition(bins: np.ndarray, goes_left: np.ndarray, rows: np.ndarray, spare: np.ndarray) -> int:
     """Put the rows that go left first, keeping their order, and count them."""
     lefts = rights = uint64(0)
@@ -136,7 +135,7 @@ def _partition(bins: np.ndarray, goes_left: np.ndarray, rows: np.ndarray, spare:
         rights += uint64(1) - left
     for k in range(rights):
         rows[lefts + k] = spare[k]
-    return np.int64(lefts)
+    return int64(lefts)
 
 
 @cached_njit(nogil=True, error_model="numpy")

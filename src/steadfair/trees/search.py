@@ -9,16 +9,13 @@ Otherwise the box is cut where they disagree the most.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit, uint32, uint64
+from numba import int64, uint32, uint64
 
 from steadfair.core.compiled import cached_njit
 from steadfair.trees.ensemble import Routes
-from steadfair.trees.walk import slot
+from steadfair.trees.walk import inner, slot
 
 CERTIFIED, FLIPPED, UNDECIDED = 0, 1, 2
-
-# These allocate nothing, so they need not count references to their arrays.
-_inner = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
 
 
 class Cells(NamedTuple):
@@ -62,7 +59,7 @@ class Branches(NamedTuple):
     trail: np.ndarray  # tree, and its leaf before
 
 
-@_inner
+@inner
 def _reach(trees: Routes, cells: Cells, box: Box, leaves: Leaves, sign: float) -> int:
     """Queue every node in reach, and note each tree's best leaf. Returns the queue's length."""
     queue, best = leaves.queue, leaves.best
@@ -82,10 +79,10 @@ def _reach(trees: Routes, cells: Cells, box: Box, leaves: Leaves, sign: float) -
         tail += uint64(1) - uint64((box.least[j] > threshold) | turn)
         queue[tail] = trees.children[uint64(2) * node + uint64(1)]
         tail += uint64((box.most[j] > threshold) | turn)
-    return np.int64(tail)
+    return int64(tail)
 
 
-@_inner
+@inner
 def _cell(edges: np.ndarray, low: int, high: int, value: float) -> int:
     while low < high:
         middle = (low + high) // 2
@@ -93,12 +90,12 @@ def _cell(edges: np.ndarray, low: int, high: int, value: float) -> int:
     return low
 
 
-@_inner
+@inner
 def _nearest(edges: np.ndarray, cell: int, home: int) -> float:
     return edges[cell] if cell < home else np.nextafter(edges[cell - 1], np.inf)
 
 
-@_inner
+@inner
 def _open_box(
     x: np.ndarray, down: np.ndarray, up: np.ndarray, ball: bool, cells: Cells, box: Box
 ) -> None:
@@ -114,7 +111,7 @@ def _open_box(
                 box.cost[cell] = ((_nearest(cells.edges, cell, home) - x[j]) / budget) ** 2
 
 
-@_inner
+@inner
 def _list_leaves(
     trees: Routes, cells: Cells, box: Box, leaves: Leaves, sign: float, queued: int, slack: float
 ) -> None:
@@ -146,7 +143,7 @@ def _list_leaves(
             above = cells.parent[child]
             j, cut = trees.feature[above], cells.cut[above]
             if box.low[j] <= cut < box.high[j]:
-                m = np.int64(leaves.first[k])
+                m = int64(leaves.first[k])
                 while m < used and needs[m, 0] != j:
                     m += 1
                 if m == used:
@@ -160,12 +157,12 @@ def _list_leaves(
     leaves.first[count] = used
 
 
-@_inner
+@inner
 def _cost(box: Box, j: int, low: int, high: int) -> float:
     return box.cost[uint32(min(max(box.home[j], low), high))]
 
 
-@_inner
+@inner
 def _next_leaf(box: Box, leaves: Leaves, k: int, end: int, ball: bool, room: float) -> int:
     """The first leaf from k on that meets the box, within what is left of the ball."""
     while k < end:
@@ -184,7 +181,7 @@ def _next_leaf(box: Box, leaves: Leaves, k: int, end: int, ball: bool, room: flo
     return k
 
 
-@_inner
+@inner
 def _vote(
     cells: Cells, box: Box, leaves: Leaves, way: Branches, ball: bool, room: float, slack: float
 ) -> bool:
@@ -218,7 +215,7 @@ def _vote(
     return spent <= 1.0
 
 
-@_inner
+@inner
 def _choose(cells: Cells, box: Box, votes: np.ndarray, room: float, slack: float) -> tuple:
     """The column and cut at which both sides lose the most, and whether left loses less."""
     top, column, cut, left_first = -1.0, -1, -1, True
@@ -240,7 +237,7 @@ def _choose(cells: Cells, box: Box, votes: np.ndarray, room: float, slack: float
     return column, cut, left_first
 
 
-@_inner
+@inner
 def _branch(
     cells: Cells, box: Box, leaves: Leaves, way: Branches, ball: bool, start: float, work: int
 ) -> int:
@@ -288,7 +285,7 @@ def _branch(
     return UNDECIDED
 
 
-@_inner
+@inner
 def _move(x: np.ndarray, ball: bool, cells: Cells, box: Box, wanted: np.ndarray) -> None:
     """Into the wanted cells and off their edges, so that rounding elsewhere cannot undo it."""
     spent = 0.0

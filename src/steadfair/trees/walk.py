@@ -1,5 +1,7 @@
 """Compiled scoring. `ensemble.Routes` explains the arrays."""
 
+from typing import Any
+
 import numpy as np
 from numba import njit, uint32, uint64
 
@@ -7,8 +9,12 @@ from steadfair.core.compiled import cached_njit
 
 _BLOCK_CELLS = 4096  # a block of rows stays in the fastest cache while every tree reads it
 
+# For functions that only compiled code calls. They allocate nothing, and so count no references.
+_BARE: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+inner = njit(error_model="numpy", **_BARE)
 
-@njit(inline="always")
+
+@inner
 def slot(cell: float, codes: int) -> int:
     if np.isnan(cell):
         return 0

@@ -1,0 +1,94 @@
+"""What each decision on each row earns, once the multipliers have added their costs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from steadfair.data.sample import Sample, take_rows
+from steadfair.metrics import events
+from steadfair.metrics.census import Census
+from steadfair.metrics.events import ACCURACY, Metric
+from steadfair.models.bounds import Multipliers, cost
+
+_TRUTHS = ((1, events.FAVOURABLE), (-1, events.UNFAVOURABLE), (0, ~events.LABELLED))
+
+
+class Corners(NamedTuple):
+    """Each row where a monotone model scores it lowest, and highest."""
+
+    lowest: np.ndarray
+    highest: np.ndarray
+
+
+@dataclass(frozen=True)
+class Stakes:
+    """The rows, each as up to three weighted parts: favourable, unfavourable, and unknown."""
+
+    sample: Sample[Any]
+    soft: np.ndarray | None = None  # a labelled row's probability of +1, in place of its label
+    old: np.ndarray | None = None  # where the old model accepts
+    in_loss: np.ndarray | None = None  # the other rows only count in the gaps
+    corners: Corners | None = None  # with these, each part trains at its worst one
+    metric: Metric = ACCURACY
+
+    @cached_property
+    def _weights(self) -> np.ndarray:
+        y, weights = self.sample.y, self.sample.weights
+        chance = y > 0 if self.soft is None else self.soft
+        shares = np.array([(y != 0) * chance, (y != 0) * (1.0 - chance), y == 0])
+        return shares if weights is None else shares * weights
+
+    @cached_property
+    def _prices(self) -> tuple[float, float]:
+        """What a right acceptance and a right refusal earn, with a harmonic mean of 1."""
+        prices = np.array([1.0, self.metric.cost_ratio or 1.0])
+        if self.metric.cost_ratio is None and self.metric.name == "balanced_accuracy":
+            prices = 1 / np.maximum(self._weights[:2].sum(axis=1), 1e-12)
+        return tuple(prices * np.mean(1 / prices))
+
+    @cached_property
+    def parts(self) -> tuple[np.ndarray, Sample[None]]:
+        """Each part's row, and the parts as a sample, whose counts are the expected ones."""
+        truth, rows = np.nonzero(self._weights)
+        parts = replace(self.sample.with_inputs(None).take(rows), y=np.array([1, -1, 0])[truth])
+        if self.soft is None:
+            return rows, parts
+        persons = rows if parts.persons is None else parts.persons
+        return rows, replace(parts, weights=self._weights[truth, rows], persons=persons)
+
+    def census(self, attribute: int | None, counted: np.ndarray) -> Census:
+        rows, parts = self.parts
+        return Census.of(parts, take_rows(self.old, rows), attribute, counted[rows])
+
+    def gains(self, multipliers: Sequence[Multipliers]) -> np.ndarray:
+        """(place, decision, row): what accepting and refusing earn, at each place a row trains."""
+        rows, (accepting, refusing) = len(self.sample), self._prices
+        gains = np.zeros((2 if self.corners else 1, 2, rows))
+        for (sign, truth), weights in zip(_TRUTHS, self._weights, strict=True):
+            worth, push = np.ones(rows), np.zeros(rows)
+            for each in multipliers:
+                values = each.by_row(self.sample.attributes[each.attribute].codes, truth)
+                if each.flips:
+                    worth += np.expm1(values) * (self.old == (sign > 0))
+                else:
+                    push += values
+            if self.in_loss is not None:
+                # The rows in the loss stand for all, so that the costs keep their scale.
+                worth *= self.in_loss / np.average(self.in_loss, weights=self.sample.weights)
+            price = np.where(push > 0, accepting, refusing)
+            net = sign * worth * (accepting if sign > 0 else refusing) - price * cost(push / price)
+            gains[-1 if sign < 0 else 0] += weights * np.maximum([net, -net], 0)
+        return gains
+
+    def training(self, gains: np.ndarray, rows: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray]:
+        """A learner's inputs, probabilities of +1 and weights, from some of the rows."""
+        totals = gains[..., rows].sum(axis=1)
+        places, kept = np.nonzero(totals)
+        if self.corners:
+            X = np.concatenate([X[rows[kept[places == at]]] for at, X in enumerate(self.corners)])
+        else:
+            X = take_rows(self.sample.X, rows[kept])
+        return X, gains[places, 0, rows[kept]] / totals[places, kept], totals[places, kept]
