@@ -7,6 +7,7 @@ import re
 import sys
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from importlib.util import find_spec
@@ -14,7 +15,10 @@ from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
+from steadfair.core import compiled
+
 PACKAGE = Path(__file__).parents[1]
+_PARSER = sys.version.encode() + Path(__file__).read_bytes()
 # Import name → the distributions, its own first, whose versions can change a figure.
 LIBRARIES = {
     "cvxpy": ("cvxpy", "clarabel", "osqp", "scs", "scipy"),
@@ -59,21 +63,35 @@ def _imports(node: ast.AST) -> Iterator[str]:
 
 @cache
 def _parse(path: Path) -> tuple[str, frozenset[str]]:
-    """A hash of the syntax tree, blind to comments, layout and docstrings, and its imports."""
-    tree = ast.parse(path.read_bytes(), path)
+    """A hash of the syntax tree, blind to comments, layout and docstrings, and its imports.
+
+    Parsing all our modules would add a second to every run, so the answer is kept for the user.
+    """
+    source = path.read_bytes()
+    kept = compiled.folder("syntax") / hashlib.sha256(_PARSER + source).hexdigest()
+    with suppress(OSError, ValueError):
+        tree_digest, imports = json.loads(kept.read_bytes())
+        return tree_digest, frozenset(imports)
+    tree = ast.parse(source, path)
     for node in ast.walk(tree):
         documented = ast.Module | ast.ClassDef | ast.FunctionDef
         if isinstance(node, documented) and ast.get_docstring(node, clean=False) is not None:
             del node.body[0]
-    return digest(ast.dump(tree)), frozenset(_imports(tree))
+    tree_digest, imports = digest(ast.dump(tree)), list(_imports(tree))
+    with suppress(OSError):  # a part of the file is no JSON, so it need not appear whole
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        kept.write_text(json.dumps([tree_digest, imports]))
+    return tree_digest, frozenset(imports)
 
 
-def _own_files(name: str) -> Iterator[Path]:
+@cache
+def _own_files(name: str) -> frozenset[Path]:
     """The files of this package that importing a dotted name runs."""
-    path = PACKAGE
-    for part in name.split(".")[1:]:
-        path /= part
-        yield from filter(Path.is_file, (path / "__init__.py", path.with_suffix(".py")))
+    if "." not in name:
+        return frozenset()
+    path = PACKAGE.joinpath(*name.split(".")[1:])
+    found = filter(Path.is_file, (path / "__init__.py", path.with_suffix(".py")))
+    return _own_files(name.rpartition(".")[0]).union(found)
 
 
 @cache
@@ -86,7 +104,7 @@ def sources(script: Path) -> tuple[frozenset[Path], frozenset[str]]:
         for name in _parse(waiting.pop())[1]:
             top = name.partition(".")[0]
             if top == "steadfair":
-                new = set(_own_files(name)) - files
+                new = _own_files(name) - files
                 files |= new
                 waiting += new
             elif top in LIBRARIES:

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from math import nan
 from typing import TYPE_CHECKING, Literal
 
+from steadfair.metrics.checks import Verdict
+
 if TYPE_CHECKING:
     import pandas as pd
 
 Row = Mapping[str, str | float | bool | None]
-Verdict = Literal["pass", "fail", "inconclusive"]
 
 
 @dataclass(frozen=True)
