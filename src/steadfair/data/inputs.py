@@ -52,7 +52,9 @@ def holds_row_names(name: str, column: Column) -> bool:
     """Whether this is the unnamed first column that R and pandas write."""
     if not _ROW_NAMES.fullmatch(name):
         return False
-    return isinstance(column, Categories) or bool((column % 1 == 0).all())
+    if isinstance(column, Categories):
+        return 2 * len(column.keys) > len(column.codes)
+    return bool((column % 1 == 0).all())
 
 
 def looks_like_identifier(column: Column) -> bool:

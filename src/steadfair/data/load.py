@@ -56,8 +56,8 @@ def _read(settings: PrepareSettings, path: Path, kinds: dict[str, str]) -> pd.Da
     taken = {cells.position(name) for name in kinds}
     rest = [name for at, name in cells.names().items() if at not in taken and name not in kinds]
     # Keys are text. As numbers, long ones would lose digits, and an odd one would be an error.
-    keys = rest
-    if others:
+    keys = [] if others else rest
+    if others and settings.find_person:
         keys = person_columns(to_frame(cells, text=[*filter(names_person, rest)], others=False))
     kinds = kinds | dict.fromkeys(rest, "any") | dict.fromkeys(keys, "text")
     text, numbers, present = (

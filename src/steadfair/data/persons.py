@@ -55,6 +55,8 @@ def person_codes(values: Any) -> np.ndarray:
 
 
 def _repeats_persons(values: pd.Series) -> bool:
+    if values.nunique() == values.count():
+        return False
     codes, keys = _known_persons(values)
     if not FEWEST_PERSONS <= len(keys) < np.count_nonzero(codes >= 0):
         return False

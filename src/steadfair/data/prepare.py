@@ -24,6 +24,8 @@ from steadfair.data.text import NULLS, find, training_marks, yes_no
 from steadfair.data.times import parse_times
 from steadfair.data.trained import Record, read_record, recorded_rows
 
+_SAW_NONE = "For a model that saw none of them, write `trained_on: none`."
+
 
 def _ruled_groups(values: pd.Series, config: DatasetConfig) -> Groups:
     """The groups that the key `groups` makes of the one sensitive column."""
@@ -68,7 +70,7 @@ def _attributes(
                 f"The labelled rows fall in fewer than two groups of {groups.name!r}{large}."
             )
     known = np.array([groups.codes >= 0 for groups in columns])
-    return attributes, known.any(axis=0) if each else known.all(axis=0)
+    return attributes, known.sum(axis=0) >= (1 if each else len(columns))
 
 
 def _identifier(frame: pd.DataFrame, config: DatasetConfig, person: str | None) -> str | None:
@@ -95,24 +97,20 @@ def _columns(
         name: as_column(frame[name], "text" if name in coded else "any")
         for name in dict.fromkeys([*inputs, *others])
     }
-    for name, column in list(columns.items()):
-        if name not in features and holds_row_names(name, column):
-            del columns[name]
-        elif name in inputs:
-            check_input(
-                name, column, named=name in features, extremes=name in (config.extremes or ())
-            )
-        elif isinstance(column, Categories) and holds_emails(column.keys):
-            del columns[name]
-    return columns, [name for name in inputs if name in columns]
+    inputs = [n for n in inputs if n in features or not holds_row_names(n, columns[n])]
+    for name in inputs:
+        extremes = name in (config.extremes or ())
+        check_input(name, columns[name], named=name in features, extremes=extremes)
+    return {
+        name: column
+        for name, column in columns.items()
+        if not (isinstance(column, Categories) and holds_emails(column.keys))
+    }, inputs
 
 
-def _marks(marks: np.ndarray, what: str) -> np.ndarray:
+def _marks(marks: np.ndarray, what: str, advice: str = "") -> np.ndarray:
     if not marks.any():
-        raise InputError(
-            f"{what} marks no row of this table. For a model that saw none of them, "
-            "write `trained_on: none`."
-        )
+        raise InputError(f"{what} marks no row of this table. {advice}".strip())
     return marks.astype(float)
 
 
@@ -183,16 +181,18 @@ def prepare(
     free = frame.drop(columns=[name for name in frame if name in used])
     found = find_person(free) if settings.find_person else None
     persons = {name: person_codes(frame[name]) for name in [*settings.persons, found] if name}
-    notes = [person_note(found)] if found else []
+    notes = [f"{person_note(found)} The column is not an input."] if found else []
 
     columns, inputs = _columns(frame, settings, {*named, found, config.weight, config.identifier})
     columns |= {name: as_categories(frame[name]) for name in settings.text}
     columns |= {name: as_numbers(frame[name]) for name in settings.numbers}
-    for names, read in ((settings.marks, yes_no), (settings.trained_on, training_marks)):
-        columns |= {name: _marks(read(frame[name], name), f"Column {name!r}") for name in names}
+    for name in settings.marks:
+        columns[name] = _marks(yes_no(frame[name], name), f"Column {name!r}")
+    for name in settings.trained_on:
+        columns[name] = _marks(training_marks(frame[name], name), f"Column {name!r}", _SAW_NONE)
     for path, record in (records or {}).items():
         seen = recorded_rows(record, as_table(frame, record.columns), settings.sha256)
-        columns[path] = _marks(seen, path)
+        columns[path] = _marks(seen, path, _SAW_NONE)
         notes.append(f"Of the {len(record.rows):,} rows in {path}, this table has {seen.sum():,}.")
 
     sample = Sample(

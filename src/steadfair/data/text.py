@@ -14,7 +14,7 @@ YES = ("yes", "true", "1", "y", "t")
 NO = ("no", "false", "0", "n", "f")
 # What databases, spreadsheets and statistics packages write for no value. None is ever a group.
 NULLS = (
-    *("null", "(null)", "[null]", "<null>", "\\n", "#n/a", "#null!", "<na>", "nan", "nat", "?"),
+    *("null", "(null)", "[null]", "<null>", "\\n", "#n/a", "#null!", "<na>", "nan", "?"),
     *(f".{letter}" for letter in ("", "_", *ascii_lowercase)),  # SAS and Stata
 )
 # For a number or an outcome, these words mean the same. A group may be called by one.
