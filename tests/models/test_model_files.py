@@ -1,42 +1,88 @@
 import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import skops.io
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from steadfair import InputError, load_model
-from steadfair.models.file import model_bytes
-from steadfair.models.rules import FORMAT_VERSION
+from steadfair.models.archive import read_plain, write_plain
+from steadfair.models.file import FORMAT_VERSION, model_bytes
+from steadfair.models.foreign import Packed
 
 # A folder for each format version, written by the release that introduced it. Never regenerate.
 FIXTURES = Path(__file__).parent / "fixtures"
-LATEST = FIXTURES / f"v{FORMAT_VERSION}"
+FIRST, LATEST = FIXTURES / "v1", FIXTURES / f"v{FORMAT_VERSION}"
 
 
 def table(folder=LATEST):
     return pd.read_csv(folder / "expected.csv")
 
 
-def tree(name):
-    return skops.io.load(LATEST / f"{name}.skops")
+def plain(name, folder=LATEST):
+    return read_plain((folder / f"{name}.skops").read_bytes(), name)
 
 
-def opened(tmp_path, content, **options):
-    (tmp_path / "m.skops").write_bytes(content)
-    return load_model(tmp_path / "m.skops", **options)
+@pytest.fixture
+def opened(tmp_path):
+    def opened(content, **options):
+        path = tmp_path / "m.skops"
+        path.write_bytes(content if isinstance(content, bytes) else write_plain(content))
+        return load_model(path, **options)
+
+    return opened
 
 
-@pytest.mark.parametrize("path", sorted(FIXTURES.glob("v*/*.skops")), ids=lambda path: path.stem)
-def test_stored_models_predict_as_they_did(path):
-    rows = table(path.parent)
+@pytest.mark.parametrize(
+    "path", sorted(FIXTURES.glob("v*/*.skops")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
+def test_stored_models_predict_as_they_did_and_once_saved_again(path, opened):
+    rows, saved = table(path.parent), load_model(path)
     assert rows[path.stem].nunique() == 2
-    np.testing.assert_array_equal(load_model(path).predict(rows), rows[path.stem])
+    for model in saved, opened(model_bytes(saved)):
+        np.testing.assert_array_equal(model.predict(rows), rows[path.stem])
+    assert saved.holds_rows == (path.stem == "kernel")
 
 
-def test_our_own_models_hold_only_plain_types():
-    assert skops.io.get_untrusted_types(file=LATEST / "hold.skops") == []
+def test_skops_reads_our_files_as_plain_types(opened):
+    content = model_bytes(load_model(LATEST / "nested.skops"))
+    assert skops.io.get_untrusted_types(data=content) == []
+    theirs = skops.io.loads(content)
+    np.testing.assert_equal(theirs, read_plain(content, "m"))
+    assert model_bytes(opened(skops.io.dumps(theirs))) == content
+
+
+def test_only_the_repairs_of_format_1_overturn_shared_decisions(opened):
+    first, latest = plain("hold", FIRST), plain("hold")
+    first["rule"]["values"]["calibration"] = latest["model"]["repair"]["calibration"] = [1.0, 1e6]
+    assert set(opened(first).predict(table())) == {"no"}
+    assert set(opened(latest).predict(table())) == {"no", "yes"}
+
+
+def test_format_1_stamps_of_unrelated_libraries_are_ignored(opened):
+    model, rows = plain("outside", FIRST), table(FIRST)
+    model["rule"]["estimator"]["libraries"] |= {"lightgbm": "source 1f", "pytest": "1.0"}
+    np.testing.assert_array_equal(opened(model).predict(rows), rows["outside"])
+
+
+def test_boosted_trees_of_format_1_need_no_scikit_learn(opened, tmp_path):
+    trees, held, rows = plain("trees", FIRST)["rule"], plain("hold", FIRST), table(FIRST)
+    estimator = Packed(**trees["estimator"]).unpacked
+    trees["estimator"]["libraries"]["scikit-learn"] = "0.1"
+    model = opened(held | {"rule": held["rule"] | {"new": trees}}).model.new
+    changed = rows.assign(town=rows.town.mask(rows.index % 5 == 0, "Cedar"))
+    X = model.encoder.transform(load_model(FIRST / "trees.skops").table(changed))
+    assert np.isnan(X).any()
+    np.testing.assert_allclose(model.scorer.score(X), estimator.decision_function(X), atol=1e-12)
+    script = "import sys, steadfair; steadfair.load_model('m.skops'); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    assert not {"sklearn", "skops", "pandas"} & set(loaded.split())
 
 
 def test_new_categories_empty_cells_and_column_order():
@@ -48,21 +94,42 @@ def test_new_categories_empty_cells_and_column_order():
         model.predict(rows.drop(columns="debt"))
 
 
-def test_a_later_format_is_named(tmp_path):
+def test_a_later_format_or_another_file_is_named(opened):
     with pytest.raises(InputError, match="format version 99.*upgrade"):
-        opened(tmp_path, model_bytes(tree("linear") | {"format_version": 99}))
+        opened(plain("linear") | {"format_version": 99})
+    with pytest.raises(InputError, match="holds a LogisticRegression, not a steadfair model"):
+        opened(skops.io.dumps(LogisticRegression()))
 
 
-def test_another_library_version_is_named(tmp_path):
-    model = tree("outside")
-    model["rule"]["estimator"]["libraries"]["scikit-learn"] = "1.6.1"
+def test_another_library_version_is_named(opened):
+    model = plain("outside")
+    model["model"]["estimator"]["libraries"]["scikit-learn"] = "1.6.1"
     with pytest.raises(InputError, match="pip install scikit-learn==1.6.1"):
-        opened(tmp_path, model_bytes(model)).predict(table())
+        opened(model)
 
 
-def test_damaged_and_pickled_files(tmp_path):
+def test_damaged_and_pickled_files(opened):
     whole = (LATEST / "linear.skops").read_bytes()
-    lacking = model_bytes(tree("linear") | {"rule": {}})
-    for content in (b"", whole[: len(whole) // 2], pickle.dumps({}), lacking):
-        with pytest.raises(InputError, match="is damaged"):
-            opened(tmp_path, content)
+    short = plain("linear")
+    short["model"]["scorer"]["w"] = np.ones(1)
+    for content in b"", whole[: len(whole) // 2], pickle.dumps({}), short | {"model": {}}, short:
+        with pytest.raises(InputError, match="m.skops is damaged"):
+            opened(content)
+
+
+@pytest.mark.parametrize(("field", "value"), [("left", 0), ("right", 10**6), ("feature", 50)])
+def test_a_bad_index_in_our_own_trees(opened, field, value):
+    model = plain("trees")
+    model["model"]["scorer"][field][0] = value
+    with pytest.raises(InputError, match="m.skops is damaged.*damaged file"):
+        opened(model)
+
+
+def test_a_file_is_not_trusted_with_the_types_that_it_asks_for(opened):
+    model = plain("outside")
+    estimator = make_pipeline(FunctionTransformer(print), LogisticRegression())
+    model["model"]["estimator"] |= {"skops": skops.io.dumps(estimator), "trust": ["builtins.print"]}
+    with pytest.raises(InputError, match="not trusted: builtins.print"):
+        opened(model)
+    saved_again = model_bytes(opened(model, trust=["builtins.print"]))
+    assert "trust" not in read_plain(saved_again, "m")["model"]["estimator"]

@@ -23,7 +23,7 @@ from steadfair.models.foreign import Packed
 from steadfair.models.format1 import from_format_1
 from steadfair.models.kinds import Columns, Encoded, Repaired, Trained
 from steadfair.models.outside import Outside
-from steadfair.models.protocol import Model
+from steadfair.models.protocol import Model, decisions_only
 from steadfair.models.repairs import Blend, Hold
 from steadfair.models.saved import SavedModel
 from steadfair.trees.ensemble import Ensemble
@@ -94,19 +94,25 @@ def is_model_file(plain: Any) -> bool:
     return isinstance(plain, dict) and plain.get("format") == FORMAT
 
 
-def _check(model: Model) -> None:
-    """Open each estimator, and try our own arrays on a row, so that damage shows at once."""
-    if isinstance(model, Trained | Outside):
-        _ = model.estimator.unpacked
-    elif isinstance(model, Repaired):
-        _check(model.old)
-        _check(model.new)
-    elif isinstance(model, Encoded):
-        width = len(model.encoder.sources)
-        if isinstance(model.scorer, Ensemble):
-            fits = model.scorer.width == width
+def _parts(model: Model) -> list[Model]:
+    inner = [*_parts(model.old), *_parts(model.new)] if isinstance(model, Repaired) else []
+    return [model, *inner]
+
+
+def _try_out(model: Model) -> None:
+    """Our own arrays on one row, so that damage shows on loading."""
+    model.needs()
+    for part in _parts(model):
+        X = np.zeros((1, len(getattr(part, "encoder", Encoder([])).sources)))
+        if isinstance(part, Repaired):
+            accepted = decisions_only(np.ones(1, bool))
+            fits = np.isfinite(part.repair.outputs(accepted, accepted, X).score).all()
+        elif not isinstance(part, Encoded):
+            continue
+        elif isinstance(part.scorer, Ensemble):  # checked when it was built, and slow to start
+            fits = part.scorer.width == X.shape[1]
         else:
-            fits = np.isfinite(model.scorer.score(np.zeros((1, width)))).all()
+            fits = np.isfinite(part.scorer.score(X)).all()
         if not fits:
             raise ValueError("its arrays do not fit its inputs")
 
@@ -124,12 +130,12 @@ def model_from_plain(plain: dict[str, Any], path: Path, trust: Sequence[str]) ->
         else:
             head = ("format", "format_version", "steadfair")
             saved = _built(SavedModel, {k: v for k, v in plain.items() if k not in head}, trust)
-        saved.model.needs()
-        _check(saved.model)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+        _try_out(saved.model)
     except (LookupError, TypeError, AttributeError, ValueError) as error:
         raise damaged(path, f"part of the model is missing or wrong ({error})") from error
+    for part in _parts(saved.model):
+        if isinstance(part, Trained | Outside):
+            part.estimator.open(path)
     return saved
 
 

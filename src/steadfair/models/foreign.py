@@ -3,16 +3,17 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from importlib.metadata import PackageNotFoundError, version
+from functools import cache, cached_property
+from importlib.metadata import distributions
 from typing import Any, Self
 from zipfile import ZIP_DEFLATED
 
 import numpy as np
+from scipy.special import expit
 
 from steadfair.core.errors import InputError
 from steadfair.models.archive import damaged, read_plain, unbuilt
-from steadfair.models.protocol import Outputs, expit, logit
+from steadfair.models.protocol import Outputs, logit
 from steadfair.models.soundness import TREE_KINDS, check_trees
 
 # Beyond what skops trusts itself. None of these runs code that a file supplies.
@@ -37,11 +38,11 @@ TRUSTED = (
 _ROWS = {"support_vectors_", "_fit_X", "X_fit_", "X_train_", "X_", "component_indices_"}
 
 
+@cache
 def _check_version(library: str, wanted: str) -> None:
-    try:
-        found = version(library)
-    except PackageNotFoundError:
-        found = "none"
+    plain = library.removesuffix("-cpu")  # XGBoost is published under two names
+    installed = (each for name in (plain, f"{plain}-cpu") for each in distributions(name=name))
+    found = next((each.version for each in installed), "none")
     if found.split(".")[:2] != wanted.split(".")[:2]:
         raise InputError(
             f"The model was saved with {library} {wanted}, and the version here is {found}. "
@@ -99,12 +100,16 @@ class Packed:
         vars(packed)["unpacked"] = estimator
         return packed
 
+    def open(self, what: object) -> Any:
+        """Build the estimator, for `unpacked` to keep. `what` names it in an error."""
+        for library, wanted in self.libraries.items():
+            _check_version(library, wanted)
+        vars(self)["unpacked"] = load_estimator(self.skops, self.trust, what)
+        return self.unpacked
+
     @cached_property
     def unpacked(self) -> Any:
-        for library, wanted in self.libraries.items():
-            if not wanted.startswith("source"):  # how format 1 marks the user's own module
-                _check_version(library, wanted)
-        return load_estimator(self.skops, self.trust, "The model's estimator")
+        return self.open("The model's estimator")
 
     @cached_property
     def holds_rows(self) -> bool:

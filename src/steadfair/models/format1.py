@@ -43,13 +43,28 @@ def _boosted_trees(estimator: Unbuilt) -> Ensemble:
     )
 
 
+def _packed(stored: dict[str, Any], trust: Sequence[str]) -> Packed:
+    """A module outside site-packages was stamped with its source, and with the version of all
+    that it imports. Only the libraries whose objects the file holds matter."""
+    libraries = stored["libraries"]
+    if any(stamp.startswith("source") for stamp in libraries.values()):
+        parts = unbuilt(read_plain(stored["skops"], "The model's estimator"))
+        held = {"scikit-learn", *(part.kind.partition(".")[0] for part, _ in parts)}
+        libraries = {
+            name: stamp
+            for name, stamp in libraries.items()
+            if name in held and not stamp.startswith("source")
+        }
+    return Packed(stored["skops"], libraries, trust)
+
+
 def _model(rule: dict[str, Any], labels: Labels, trust: Sequence[str]) -> Model:
     kind = rule["kind"]
     if kind == "columns":
         words = Labels(**rule["words"]) if rule["words"] else labels
         return Columns(rule["predictions"], rule["scores"], words)
     if kind == "outside":
-        packed = Packed(**rule["estimator"], trust=trust)
+        packed = _packed(rule["estimator"], trust)
         return Outside(
             packed, rule["favourable"], rule["order"], rule["columns"], rule["spellings"], {}
         )
@@ -63,7 +78,7 @@ def _model(rule: dict[str, Any], labels: Labels, trust: Sequence[str]) -> Model:
             ".HistGradientBoostingClassifier"
         ):
             return Encoded(encoder, _boosted_trees(estimator))
-        return Trained(encoder, Packed(**rule["estimator"], trust=trust))
+        return Trained(encoder, _packed(rule["estimator"], trust))
     repair = _REPAIRS[rule["method"]](**{"keeps_shared": False} | rule["values"])
     old, new = (_model(rule[side], labels, trust) for side in ("old", "new"))
     return Repaired(repair, old, new, encoder)

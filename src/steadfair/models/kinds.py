@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Self, TypeVar
 
 import numpy as np
+from scipy.special import expit
 
 from steadfair.core.errors import InputError
 from steadfair.core.scorers import Kernel, Linear, Network
@@ -14,7 +15,7 @@ from steadfair.data.encoder import Encoder
 from steadfair.metrics.cutoff import Accept
 from steadfair.models.foreign import Packed, estimator_outputs, estimator_probability
 from steadfair.models.inputs import blocks, conformed
-from steadfair.models.protocol import Model, Outputs, decisions_only, expit, logit
+from steadfair.models.protocol import Model, Outputs, decisions_only, logit
 from steadfair.models.repairs import Blend, Hold
 from steadfair.trees.ensemble import Ensemble
 

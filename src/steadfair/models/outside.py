@@ -1,14 +1,15 @@
 """A user's own estimator on a table's raw columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from steadfair.core.errors import InputError
 from steadfair.data.dataset import Categories, Table
+from steadfair.data.text import canonical
 from steadfair.metrics.cutoff import Accept
 from steadfair.models.foreign import (
     Packed,
@@ -16,8 +17,10 @@ from steadfair.models.foreign import (
     estimator_outputs,
     estimator_probability,
 )
-from steadfair.models.inputs import conformed
+from steadfair.models.inputs import READ_AS_NAN, conformed
 from steadfair.models.protocol import Model, Outputs
+
+Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +53,12 @@ class Outside(Model):
     def holds_rows(self) -> bool:
         return self.estimator.holds_rows
 
+    @cached_property
+    def _types(self) -> dict[str, Any]:
+        import pandas as pd
+
+        return {name: pd.CategoricalDtype(levels) for name, levels in self.levels.items()}
+
     def _values(self, name: str, column: np.ndarray | Categories) -> Any:
         import pandas as pd
 
@@ -61,9 +70,9 @@ class Outside(Model):
             codes: Any = column.codes
         else:
             distinct, codes = column, slice(None)
-        if name in self.levels:
-            levels = pd.Index(self.levels[name])
-            return pd.Categorical.from_codes(levels.get_indexer(distinct)[codes], levels)
+        if dtype := self._types.get(name):
+            places = dtype.categories.get_indexer(distinct)[codes]
+            return pd.Categorical.from_codes(places, dtype=dtype, validate=False)
         if distinct.dtype != object:
             return distinct
         # Left to itself, pandas would make floats of a block in which every cell is empty.
@@ -81,10 +90,36 @@ class Outside(Model):
         if hasattr(estimator, "booster_") and not self.levels:  # files of format 1 list none
             texts = frame.select_dtypes(exclude=["number", "bool"])
             frame = frame.astype(dict.fromkeys(texts, "category"))
-        return frame if hasattr(estimator, "feature_names_in_") else frame.to_numpy()
+        return frame if self._named else frame.to_numpy()
 
-    def ask(self, question: Any, X: Any) -> Any:
-        """One of the `estimator_` functions, on rows as `frame` gives them."""
+    @cached_property
+    def _named(self) -> bool:
+        return hasattr(self.estimator.unpacked, "feature_names_in_")
+
+    def as_given(self, frame: Any) -> Any:
+        """A user's frame, if it is already as the estimator takes it, and else None."""
+        if frame.columns.tolist() != list(self.order):
+            if not (frame.columns.is_unique and set(self.order) <= set(frame.columns)):
+                return None
+            frame = frame[list(self.order)]
+        for name, dtype in zip(self.order, frame.dtypes.tolist(), strict=True):
+            if name in self._types:
+                levels = getattr(dtype, "categories", None)
+                ready = levels is not None and self._types[name].categories.equals(levels)
+                ready = ready and self._known.get(name, set()).isdisjoint(READ_AS_NAN)
+            elif name in self.spellings:  # many rows of text are faster once they are matched
+                spelt = self.spellings[name]
+                ready = len(frame) == 1 and _is_spelt(frame[name].iloc[0], spelt)
+            else:
+                ready = name not in self.columns or (
+                    isinstance(dtype, np.dtype) and dtype.kind in "fiu"
+                )
+            if not ready:
+                return None
+        return frame if self._named else frame.to_numpy()
+
+    def ask(self, question: Callable[[Any, Any, int], Answer], X: Any) -> Answer:
+        """One of the `estimator_` functions, on rows as the estimator takes them."""
         estimator = self.estimator.unpacked
         try:
             return question(estimator, X, self.favourable)
@@ -95,9 +130,16 @@ class Outside(Model):
         return self.ask(estimator_outputs, self.frame(table))
 
     def accepts(self, table: Table) -> np.ndarray:
-        if self.cutoff is not None:
-            return super().accepts(table)
-        return self.ask(estimator_accepts, self.frame(table))
+        return self.accepts_given(self.frame(table))
+
+    def accepts_given(self, X: Any) -> np.ndarray:
+        if self.cutoff is None:
+            return self.ask(estimator_accepts, X)
+        return self.cutoff.accepts(self.ask(estimator_probability, X))
 
     def probability(self, table: Table) -> np.ndarray:
         return self.ask(estimator_probability, self.frame(table))
+
+
+def _is_spelt(value: object, spellings: Mapping[str, Any]) -> bool:
+    return isinstance(value, str) and spellings.get(canonical(value) or "") == value

@@ -3,6 +3,7 @@
 from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
+from scipy.special import expit
 
 from steadfair.data.dataset import Table
 from steadfair.metrics.cutoff import Accept
@@ -28,11 +29,6 @@ class Outputs(NamedTuple):
 
 def decisions_only(accepted: np.ndarray) -> Outputs:
     return Outputs(accepted, np.where(accepted, 1.0, -1.0))
-
-
-def expit(score: np.ndarray) -> np.ndarray:
-    """Importing scipy.special for this would add a third to the start of `predict`."""
-    return 1 / (1 + np.exp(-np.maximum(score, -700)))
 
 
 def logit(probability: np.ndarray | float) -> np.ndarray:

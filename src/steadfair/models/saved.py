@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -12,8 +12,10 @@ from steadfair.core.errors import InputError
 from steadfair.data.dataset import Dataset, Labels, Table
 from steadfair.data.rows import check_same_rows
 from steadfair.metrics.cutoff import Accept
+from steadfair.models.foreign import estimator_probability
 from steadfair.models.inputs import Reader, read_rows
 from steadfair.models.kinds import Columns, Repaired
+from steadfair.models.outside import Outside
 from steadfair.models.protocol import Model
 
 _WHOLE = re.compile(r"[+-]?(0|[1-9][0-9]{0,17})(\.0+)?")
@@ -100,7 +102,7 @@ class SavedModel:
     def table(self, frame: Any, old: Any = None) -> Table:
         """The rows as the model reads them. `old` stands in for the column of old predictions."""
         one_row = isinstance(frame, Mapping) and not any(map(_is_column, frame.values()))
-        if not one_row and not hasattr(frame, "iloc"):
+        if not one_row and (not hasattr(frame, "iloc") or _is_unnamed(frame)):
             frame = _as_frame(frame, self._positional())
         elif not one_row and frame.ndim == 1:
             frame, one_row = frame.to_dict(), True
@@ -112,20 +114,27 @@ class SavedModel:
             frame = {**frame, **given} if one_row else frame.assign(**given)
         return read_rows(frame, self._readers)
 
-    def _positional(self) -> list[str] | None:
-        """The inputs of a model that was fitted on an array."""
-        names = {name for name in self._readers if name != self.old_column}
-        if not all(re.fullmatch(r"x\d+", name) for name in names):
-            return None
-        return [f"x{at}" for at in range(1 + max(int(name[1:]) for name in names))]
+    def _positional(self) -> bool:
+        """Whether it was fitted on an array."""
+        return all(re.fullmatch(r"x\d+", name) for name in self._readers.keys() - {self.old_column})
+
+    def _as_given(self, frame: Any, old: Any) -> Any:
+        """A frame that a user's estimator takes as it is costs no more than that estimator does."""
+        direct = hasattr(frame, "iloc") and frame.ndim == 2 and old is None and not self.missing
+        return self.model.as_given(frame) if direct and type(self.model) is Outside else None
 
     def predict(self, frame: Any, old: Any = None) -> np.ndarray:
         """The user's own labels. `old` stands in for the column of old predictions."""
+        if (X := self._as_given(frame, old)) is not None:
+            return self.label(cast(Outside, self.model).accepts_given(X))
         return self.label(self.model.accepts(self.table(frame, old)))
 
     def predict_proba(self, frame: Any, old: Any = None) -> np.ndarray:
         """A column for each of `classes_`."""
-        favourable = self.model.probability(self.table(frame, old))
+        if (X := self._as_given(frame, old)) is not None:
+            favourable = cast(Outside, self.model).ask(estimator_probability, X)
+        else:
+            favourable = self.model.probability(self.table(frame, old))
         return np.column_stack([1 - favourable, favourable])[:, np.argsort(self._outcomes)]
 
 
@@ -133,7 +142,11 @@ def _is_column(value: object) -> bool:
     return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
 
 
-def _as_frame(rows: Any, positional: list[str] | None) -> Any:
+def _is_unnamed(frame: Any) -> bool:
+    return frame.ndim == 2 and frame.columns.dtype.kind == "i"
+
+
+def _as_frame(rows: Any, positional: bool) -> Any:
     import pandas as pd
 
     if isinstance(rows, Mapping) or (
@@ -141,7 +154,9 @@ def _as_frame(rows: Any, positional: list[str] | None) -> Any:
     ):
         return pd.DataFrame(rows)
     if positional and np.ndim(rows) == 2:
-        return pd.DataFrame(rows).add_prefix("x")
+        return pd.DataFrame(rows).set_axis([f"x{at}" for at in range(np.shape(rows)[1])], axis=1)
+    if isinstance(rows, pd.DataFrame):
+        return rows
     raise InputError(
         f"The model takes a pandas data frame or a dict of one row, and got {type(rows).__name__}."
     )
