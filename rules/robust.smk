@@ -79,3 +79,30 @@ rule robust_evaluate:
         "{PYTHON} {SCRIPTS:q}/robust_evaluate.py {threads} --log {log:q} --output {output:q} "
         "--data {input.data:q} --split {input.split:q} --fit {input.fit:q} "
         "<<< {params.settings:q}"
+
+
+rule robust_own:
+    """Attack and certify a model of the user's at each radius."""
+    input:
+        data=result("data"),
+        split=result("split"),
+        model=users_file("model"),
+    output:
+        result=RUN.path("cache/robust_own/{job}.npz"),
+    log:
+        RUN.path("logs/robust_own/{job}.log"),
+    benchmark:
+        RUN.path("logs/robust_own/{job}.tsv")
+    threads: cores
+    resources:
+        mem_mb=memory,
+        runtime=minutes,
+    params:
+        title=title,
+        settings=settings,
+    message:
+        "{params.title}"
+    shell:
+        "{PYTHON} {SCRIPTS:q}/robust_own.py {threads} --log {log:q} --output {output:q} "
+        "--data {input.data:q} --split {input.split:q} --model {input.model:q} "
+        "<<< {params.settings:q}"

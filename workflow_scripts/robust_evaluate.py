@@ -1,14 +1,18 @@
 """Attack and certify one family's models at each radius."""
 
-from steadfair.core.store import Tree
 from steadfair.core.task import Task, run
+from steadfair.data.dataset import Dataset
+from steadfair.data.splits import Split
 from steadfair.robust.assessment import evaluate_step
-from steadfair.robust.rows import Rows
+from steadfair.robust.settings import RobustEvaluateSettings
+from steadfair.robust.training import RobustFitted
+from steadfair.study.result import Evaluation
 
 
-def main(task: Task) -> Tree:
-    rows = Rows.from_trees(task.load("data"), task.load("split"), task.settings["movable"])
-    return evaluate_step(rows, task.settings, task.load_all("fit"))
+def main(task: Task) -> Evaluation:
+    data, split = task.load("data", Dataset), task.load("split", Split)
+    fits = task.load_all("fit", RobustFitted)
+    return evaluate_step(task.settings(RobustEvaluateSettings), data, split, fits, task.threads)
 
 
 if __name__ == "__main__":

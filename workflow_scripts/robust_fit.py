@@ -1,14 +1,16 @@
 """Fit one method with the best validated settings."""
 
-from steadfair.core.store import Tree
 from steadfair.core.task import Task, run
-from steadfair.robust.rows import Rows
-from steadfair.robust.training import fit_step
+from steadfair.data.dataset import Dataset
+from steadfair.data.splits import Split
+from steadfair.robust.settings import RobustFitSettings
+from steadfair.robust.training import RobustFitted, fit_step
+from steadfair.robust.tune import Tuned
 
 
-def main(task: Task) -> Tree:
-    rows = Rows.from_trees(task.load("data"), task.load("split"), task.settings["movable"])
-    return fit_step(rows, task.settings, task.load("tuned"))
+def main(task: Task) -> RobustFitted:
+    data, split = task.load("data", Dataset), task.load("split", Split)
+    return fit_step(task.settings(RobustFitSettings), data, split, task.load("tuned", Tuned))
 
 
 if __name__ == "__main__":

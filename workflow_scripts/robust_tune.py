@@ -1,14 +1,16 @@
 """Validate one family's candidates at one radius."""
 
-from steadfair.core.store import Tree
 from steadfair.core.task import Task, run
-from steadfair.robust.rows import Rows
+from steadfair.data.dataset import Dataset
+from steadfair.data.splits import Split
+from steadfair.robust.settings import RobustTuneSettings
 from steadfair.robust.training import tune_step
+from steadfair.robust.tune import Tuned
 
 
-def main(task: Task) -> Tree:
-    rows = Rows.from_trees(task.load("data"), task.load("split"), task.settings["movable"])
-    return tune_step(rows, task.settings)
+def main(task: Task) -> Tuned:
+    data, split = task.load("data", Dataset), task.load("split", Split)
+    return tune_step(task.settings(RobustTuneSettings), data, split)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ _HOMES = {
     "audit_update": "audit.api",
     "FairUpdateClassifier": "update.estimator",
     "RobustFairClassifier": "robust.estimator",
-    "evaluate_robustness": "robust.estimator",
+    "evaluate_robustness": "robust.robustness",
     "MIFairClassifier": "poison.estimators",
     "KDEFairClassifier": "poison.estimators",
     "FRTrainClassifier": "poison.estimators",

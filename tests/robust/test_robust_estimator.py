@@ -2,15 +2,16 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, PredefinedSplit
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, LinearSVC
-from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from steadfair import InputError, RobustFairClassifier, evaluate_robustness
@@ -21,7 +22,7 @@ def data(make_problem):
     problem = make_problem()
     X = pd.DataFrame(problem.X, columns=["income", "savings", "age", "urban"])
     y = pd.Series(np.where(problem.y > 0, "grant", "refuse"))
-    return X, y, pd.Series(np.where(problem.groups, "north", "south"))
+    return X, y, pd.Series(np.where(problem.sample.groups.codes, "north", "south"))
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -29,7 +30,11 @@ def data(make_problem):
     [
         RobustFairClassifier(),
         RobustFairClassifier("kernel", 0.05, 0.05, movable="all", C=10, gamma=0.2, landmarks=30),
-    ]
+        RobustFairClassifier("trees", 0.05, movable="all", leaves=4, rounds=20),
+    ],
+    expected_failed_checks=lambda _: {
+        "check_sample_weight_equivalence_on_dense_data": "only the weights' ratios count"
+    },
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
@@ -65,6 +70,39 @@ def test_validation_picks_the_kernel_width_that_fits(data):
     assert model.fit(X, y, sensitive_features=groups).gamma_ == 0.1
 
 
+def test_a_splitter_chooses_as_its_folds_do_and_the_scale_of_weights_is_nothing(data):
+    X, y, groups = data
+    # The rows that validate have their labels reversed, so the most timid model wins.
+    held, weights = np.arange(len(y)) < 100, 1.0 + (groups == "north")
+    y = y.mask(held, y.map({"grant": "refuse", "refuse": "grant"}))
+    model = RobustFairClassifier(C=[1e-7, 1], favourable="grant")
+    with pytest.warns(UserWarning, match="constant"):
+        assert clone(model).set_params(cv=PredefinedSplit(held - 1)).fit(X, y, groups).C_ == 1e-7
+    once, tenfold = (clone(model).fit(X, y, groups, times * weights) for times in (1, 10))
+    assert once.C_ == 1
+    np.testing.assert_allclose(once.decision_function(X), tenfold.decision_function(X), atol=1e-6)
+
+
+def test_huge_values_and_a_group_of_one_row_are_refused_by_name(data):
+    X, y, groups = data
+    model = RobustFairClassifier(max_gap=0.05)
+    with pytest.raises(InputError, match="'savings' has 2 huge values"):
+        model.fit(X.assign(savings=X["savings"].mask(X.index < 2, 999999999)), y, groups)
+    with pytest.raises(InputError, match=r"'north\.'"):
+        model.fit(X, y, groups.mask(groups.index == 0, "north."))
+
+
+def test_each_attribute_is_bounded_on_its_own(data):
+    X, y, groups = data
+    both = pd.DataFrame({"region": groups, "age": X["age"]})
+    options = {"each": True, "bands": {"age": [1]}}
+    model = RobustFairClassifier(max_gap=0.03, C=1, favourable="grant", **options).fit(X, y, both)
+    accepted = pd.Series(model.predict(X) == "grant")
+    gaps = [np.ptp(accepted.groupby(by).mean()) for by in (groups, X["age"] >= 1)]
+    found = evaluate_robustness(model, X, y, sensitive_features=both, rhos=[0], **options)
+    assert found.figures["gap"].item() == pytest.approx(max(gaps)) and max(gaps) <= 0.03
+
+
 def test_a_constant_model_warns(data):
     X, y, groups = data
     with pytest.warns(UserWarning, match="constant"):
@@ -74,8 +112,8 @@ def test_a_constant_model_warns(data):
 
 def test_a_bound_that_is_not_met_warns(data):
     X, y, _ = data
-    # Groups of 7, 11 and 482 rows have no share in common but 0 and 1.
-    groups = np.digitize(np.arange(len(y)), [7, 18])
+    # Groups of 11, 13 and 476 rows have no share in common but 0 and 1.
+    groups = np.digitize(np.arange(len(y)), [11, 24])
     with pytest.warns(ConvergenceWarning, match="could not be met"):
         model = RobustFairClassifier(max_gap=0, C=1).fit(X, y, sensitive_features=groups)
     assert not model.bound_met_ and model.train_gap_ > 0
@@ -91,6 +129,8 @@ def test_a_bound_that_is_not_met_warns(data):
         ({"max_gap": 2}, "from 0 to 1"),
         ({"C": []}, "C holds"),
         ({"movable": ["incme"]}, "Did you mean 'income'"),
+        ({"monotone": {"age": "up"}}, "for model='trees'"),
+        ({"model": "trees", "monotone": {"age": 1}}, "is 1"),
         ({"movable": [9]}, "from 0 to 3"),
         ({"movable": [True]}, "mask of 1"),
         ({"movable": [], "rho": 1}, "No column"),
@@ -160,10 +200,10 @@ def test_what_cannot_be_evaluated_is_refused(data):
     X, y, groups = data
     linear = LogisticRegression().fit(X, y)
     for model, labels, sensitive, message in [
-        (DecisionTreeClassifier().fit(X, y), y, groups, "Cannot attack"),
+        (KNeighborsClassifier().fit(X, y), y, groups, "Cannot attack"),
         (SVC(kernel="poly").fit(X, y), y, groups, "Cannot attack"),
         (LogisticRegression(), y, groups, "not fitted"),
-        (linear, y.replace("grant", "ok"), groups, "one of the model's classes"),
+        (linear, y.replace("grant", "ok"), groups, "the labels are 'grant', 'refuse'"),
         (linear, y, ["one"] * len(y), "two groups"),
         (linear, y[:-1], groups, "rows"),
     ]:

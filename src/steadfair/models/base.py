@@ -125,11 +125,14 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
 
         Its columns are those of `fit`, or x0, x1, … for an array.
         """
+        save_model(self.saved_model(), Path(path))
+
+    def saved_model(self) -> SavedModel:
+        """What `load_model` would return after `save`."""
         check_is_fitted(self)
         outcomes = self._labels(np.array([False, True])).tolist()
         about = {"estimator": type(self).__name__}
-        saved = SavedModel(self._model(), self._own_labels(), about, outcomes=outcomes)
-        save_model(saved, Path(path))
+        return SavedModel(self._model(), self._own_labels(), about, outcomes=outcomes)
 
     def _model(self) -> Model:
         """The fitted classifier on raw columns. By default, `scorer_` on X as `fit` took it."""

@@ -70,7 +70,7 @@ def _names_after(step: Any, names: Sequence[str | None]) -> Sequence[str | None]
     return [sources.get(name, sources.get(name.partition("__")[2])) for name in made]
 
 
-def _inputs_of(transformer: Any) -> dict[str, np.ndarray]:
+def inputs_of(transformer: Any) -> dict[str, np.ndarray]:
     """The places of the columns that each part of a ColumnTransformer reads."""
     import pandas as pd
 
@@ -102,7 +102,7 @@ def learnt_categories(part: Any, names: Sequence[str | None], table: Table) -> I
             yield from learnt_categories(step, names, table)
             names = _names_after(step, names) if hasattr(step, "transform") else names
     elif "transformers_" in state:
-        for name, places in _inputs_of(part).items():
+        for name, places in inputs_of(part).items():
             inner = part.named_transformers_[name]
             yield from learnt_categories(inner, [names[at] for at in places], table)
     elif library == "lightgbm" and state.get("_Booster"):
@@ -121,4 +121,4 @@ def unused_columns(estimator: Any, names: Sequence[str]) -> set[str]:
         estimator = getattr(estimator, "best_estimator_", None) or estimator.steps[0][1]
     if not hasattr(estimator, "transformers_"):
         return set()
-    return set(names) - {names[at] for places in _inputs_of(estimator).values() for at in places}
+    return set(names) - {names[at] for places in inputs_of(estimator).values() for at in places}

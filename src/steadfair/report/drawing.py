@@ -4,6 +4,7 @@ from collections.abc import Callable
 from io import BytesIO
 from typing import Any
 
+from steadfair.report import robust
 from steadfair.report.drawn import Drawn, Listing, Picture
 from steadfair.report.latex import latex_table
 from steadfair.report.parts import Figure, Section
@@ -13,7 +14,9 @@ from steadfair.report.sweep import sweep_figure
 from steadfair.study.config import FINAL, Study
 from steadfair.study.result import StudyResult
 
-SECTIONS: dict[str, Callable[[Any, StudyResult], Section]] = {}
+SECTIONS: dict[str, Callable[[Any, StudyResult], Section]] = {
+    "robust": robust.section,
+}
 
 _ONE_SEED = "Round brackets hold 95% intervals for the test rows."
 _SEVERAL_SEEDS = (

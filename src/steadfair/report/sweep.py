@@ -13,7 +13,7 @@ def sweep_figure(sweep: Sweep, run_keys: Sequence[str], x: str, y: str) -> Figur
     """A panel for each case, and in it a curve for each method through the swept values."""
     runs, keys = sweep.runs, list(sweep.keys)
     if "rho" in run_keys:  # one radius for all: the one that the declared model was trained for
-        radius = runs["train_rho"].iloc[0] if "train_rho" in keys else runs["rho"].max()
+        radius = runs["train_rho"].iloc[0] if "train_rho" in keys else runs["train_rho"].max()
         runs = runs[runs["rho"] == (radius if (runs["rho"] == radius).any() else runs["rho"].max())]
     cases = ["dataset", *(key for key in run_keys if key != "method" and key not in keys)]
     shown = [key for key in cases if key in ("dataset", "rho") or runs[key].nunique() > 1]

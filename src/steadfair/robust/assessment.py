@@ -1,75 +1,161 @@
-"""The workflow's last step: one family's models on the test rows, across radii."""
+"""The workflow's last steps: models on the test rows, across radii."""
 
-from collections.abc import Iterable
-from dataclasses import asdict, fields, replace
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
+from functools import partial
+from math import nan
+from typing import Any
 
-import numpy as np
-
-from steadfair.core.scorers import Scorer, scorer_from_tree
-from steadfair.core.store import Tree
-from steadfair.robust.decisions import constant_accuracy
-from steadfair.robust.evaluate import Figures, acceptances, compare, decide_across, figures
-from steadfair.robust.problem import Problem
-from steadfair.robust.rows import Rows
-from steadfair.robust.search import judge
+from steadfair.data.dataset import Dataset
+from steadfair.data.sample import Sample
+from steadfair.data.splits import Split
+from steadfair.metrics.census import count
+from steadfair.metrics.compare import gap_change, score_change
+from steadfair.metrics.intervals import Interval
+from steadfair.models.kinds import Encoded
+from steadfair.robust.decisions import Decisions, decide_across
+from steadfair.robust.evaluate import clearest_pair, figures, group_figures
+from steadfair.robust.exposed import Exposed, ExposedScorer
+from steadfair.robust.influence import influences
+from steadfair.robust.methods import METHODS
+from steadfair.robust.problem import RobustProblem
+from steadfair.robust.reach import Reach
+from steadfair.robust.settings import RobustEvaluateSettings
 from steadfair.robust.theorem import Guarantee, guarantee
+from steadfair.robust.threat import Wiring
+from steadfair.robust.training import RobustFitted
+from steadfair.study.result import Evaluation, Row
 
-_NO_GUARANTEE = {field.name: np.nan for field in fields(Guarantee)}
-
-
-def _run(scorer: Scorer, about: Tree, train: Problem, test: Problem, tested: Figures) -> Tree:
-    """A row of runs.csv."""
-    # One radius at a time, as in the fit, so that `train_gap` is the gap that the fit bounded.
-    seen = judge(replace(train, rho=tested.rho), scorer)
-    theorem = guarantee(scorer, train, test, tested.rho)
-    return {
-        **asdict(tested),
-        "constant": tested.constant or about["constant"],
-        "train_gap": seen.gap,
-        "train_robust_accuracy": seen.robust_accuracy,
-        **(asdict(theorem) if theorem else _NO_GUARANTEE),
-        **{key: about[key] for key in ("train_rho", "bound_met", "C")},
-        "gamma": about["gamma"] or np.nan,
-        "train_rows": len(train.y),
-    }
+# A user's own model was not trained here, so these stay empty.
+_UNTRAINED: Row = {
+    **dict.fromkeys(["train_gap", "train_robust_accuracy", "validation_gap", "train_rho"], nan),
+    **{each.name: nan for each in fields(Guarantee)},
+    "bound_met": True,
+    **dict.fromkeys(["C", "gamma", "leaves", "train_rows"], nan),
+}
 
 
-def evaluate_step(rows: Rows, job: Tree, fits: Iterable[Tree]) -> Tree:
-    """The report speaks of 0 and `train_rho`, so both are evaluated even if not in `rhos`."""
-    notion, main_rho, names = job["notion"], job["train_rho"], rows.data.group_names
-    train, test = (
-        rows.problem(part, notion=notion) for part in (rows.split.train, rows.split.test)
-    )
-    runs, headlines, groups, main = [], [], [], {}
-    for name, model in (pair for fit in fits for pair in fit["models"].items()):
-        scorer, about = scorer_from_tree(model["rule"]["scorer"]), model["about"]
-        keys = {"model": about["model"], "notion": notion, "method": about["method"]}
-        found = decide_across(scorer, test, [0.0, main_rho, *job["rhos"]])
-        at = {
-            rho: keys | _run(scorer, about, train, test, figures(test, rho, decisions))
-            for rho, decisions in found.items()
+@dataclass
+class Assessment:
+    """Gathers the rows of one evaluation. The report speaks of 0 and `train_rho`, so both count."""
+
+    settings: RobustEvaluateSettings
+    test: Sample[Any]
+    threads: int
+    rows: dict[str, list[Row]] = field(default_factory=lambda: defaultdict(list))
+
+    @property
+    def radii(self) -> list[float]:
+        return sorted({0.0, self.settings.train_rho, *self.settings.rhos})
+
+    def attack(
+        self, keys: Row, model: Exposed, reach: Reach, trained: Mapping[float, Row], about: Row
+    ) -> Decisions:
+        """`trained` has more columns for each radius, and `about` more for the headline."""
+        notion, main, test = self.settings.notion, self.settings.train_rho, self.test
+        found = decide_across(partial(model.decide, threads=self.threads), reach, self.radii)
+        runs = {
+            rho: {
+                **keys,
+                **asdict(figures(test, notion, rho, each)),
+                **_UNTRAINED,
+                **trained.get(rho, {}),
+            }
+            for rho, each in found.items()
         }
-        runs += [at[rho] | {"model_file": name} for rho in job["rhos"]]
-        main[about["method"]] = found[main_rho]
-        groups += [keys | asdict(a) for a in acceptances(test, names, main_rho, found[main_rho])]
-        headlines.append(
-            at[main_rho]
-            | {f"plain_{key}": at[0.0][key] for key in ("gap", "low", "high", "train_gap")}
-            | {"train_constant": about["constant"], "bounded": bool(about["bound"])}
-            | {"optimism": about["optimism"]}
-        )
-    changes = []
-    for method, baseline in job["pairs"]:
-        accuracy, gap = compare(test, main[method], main[baseline])
-        pair = keys | {"method": method, "baseline": baseline}
-        changes.append(pair | {"robust_accuracy": asdict(accuracy), "gap": asdict(gap)})
-    details = {
-        "movable": list(dict.fromkeys(np.array(rows.encoder.sources)[rows.movable].tolist())),
-        "test_rows": len(test.y),
-        "constant_accuracy": constant_accuracy(test.y),
-        "train_constant_accuracy": constant_accuracy(train.y),
-        "headlines": headlines,
-        "groups": groups,
-        "changes": changes,
+        for run in runs.values():
+            run["constant"] = run["constant"] or about.get("train_constant", False)
+        plain = {f"plain_{key}": runs[0.0][key] for key in ("gap", "low", "high", "train_gap")}
+        pair = asdict(clearest_pair(test, notion, found[main]))
+        constant = count(test, test.y > 0, None, None).constant_accuracy()
+        self.rows["runs"] += [runs[rho] for rho in self.settings.rhos]
+        more = {"constant_accuracy": constant, "attacked": reach.moves}
+        self.rows["headlines"].append({**runs[main], **plain, **pair, **about, **more})
+        self.add("groups", keys, group_figures(test, notion, main, found[main]))
+        self.add("columns", keys, influences(model, reach, main, found[main], test.weights))
+        return found[main]
+
+    def add(self, table: str, keys: Row, rows: Iterable[Any]) -> None:
+        self.rows[table] += [{**keys, **asdict(row)} for row in rows]
+
+    def compare(self, keys: Row, ours: Decisions, baseline: Decisions) -> None:
+        """Our robust accuracy and each attribute's gap, less the baseline's on the same rows."""
+        test = self.test
+        # A row counts as right only if it stays so: score the decisions at their worst.
+        worst = [each.robustly_right(test.y) == (test.y > 0) for each in (ours, baseline)]
+        accuracy = _named("robust_accuracy", score_change(count(test, worst[0], worst[1], None)))
+        for at, groups in enumerate(test.attributes):
+            counts = count(test, ours.robustly_accepted, baseline.robustly_accepted, at)
+            gap = _named("gap", gap_change(counts, self.settings.notion))
+            self.rows["pairs"].append({**keys, "attribute": groups.name, **accuracy, **gap})
+
+    def evaluation(self) -> Evaluation:
+        more = {name: self.rows[name] for name in ("headlines", "columns", "monotone")}
+        return Evaluation(self.rows["runs"], self.rows["groups"], self.rows["pairs"], more=more)
+
+
+def _named(name: str, interval: Interval) -> Row:
+    return {f"{name}.{end}": value for end, value in asdict(interval).items()}
+
+
+def _in_training(
+    fitted: RobustFitted, train: ExposedScorer, problems: Sequence[RobustProblem], threads: int
+) -> Row:
+    """At one radius alone, as in the fit, so that `train_gap` is the gap that it bounded."""
+    found, recipe = train.decide(problems[0].reach, threads), fitted.tuned.recipe
+    theorem = guarantee(train.scorer, *problems)
+    return {
+        "train_gap": float(problems[0].gap(found.robustly_accepted)),
+        "train_robust_accuracy": problems[0].mean(found.robustly_right(problems[0].y)),
+        "validation_gap": fitted.validation_gap,
+        "train_rho": fitted.settings.conditions.rho,
+        **(asdict(theorem) if theorem else {}),
+        "bound_met": fitted.bound_met,
+        **{key: getattr(recipe, key) for key in recipe.used().keys() & {"C", "gamma", "leaves"}},
+        "train_rows": len(train.X),
+        "model_file": fitted.settings.name,
     }
-    return {"runs": runs, "details": details}
+
+
+def evaluate_step(
+    settings: RobustEvaluateSettings,
+    data: Dataset,
+    split: Split,
+    fits: Iterable[RobustFitted],
+    threads: int = 1,
+) -> Evaluation:
+    """The methods of one family."""
+    samples = split.training(data), split.testing(data)
+    result, decisions = Assessment(settings, samples[1], threads), {}
+    for fitted in fits:
+        saved, method = fitted.models[fitted.settings.name], fitted.settings.method
+        assert isinstance(model := saved.model, Encoded)
+        keys = {"model": fitted.tuned.recipe.model, "notion": settings.notion, "method": method}
+        wiring = Wiring.of(model.encoder)
+        reach = settings.threat.reach(wiring)
+        encoded = [each.with_inputs(model.encoder.transform(each.X)) for each in samples]
+        train, test = (ExposedScorer(model.scorer, each.X, wiring) for each in encoded)
+        problems = {
+            rho: [RobustProblem(each, reach.at(rho), notion=settings.notion) for each in encoded]
+            for rho in result.radii
+        }
+        trained = {
+            rho: _in_training(fitted, train, each, threads) for rho, each in problems.items()
+        }
+        about = {
+            "train_constant": fitted.constant,
+            "train_constant_accuracy": problems[0.0][0].constant_accuracy,
+            "optimism": fitted.tuned.optimism,
+            "holds_rows": saved.holds_rows,
+        }
+        decisions[method] = result.attack(keys, test, reach, trained, about)
+        result.rows["monotone"] += [
+            keys | {"column": name, "direction": way} for name, way in fitted.monotone.items()
+        ]
+    for method, ours in decisions.items():
+        for baseline in (name for name in METHODS[method].baselines if name in decisions):
+            result.compare(
+                keys | {"method": method, "baseline": baseline}, ours, decisions[baseline]
+            )
+    return result.evaluation()

@@ -1,10 +1,11 @@
-"""The attacker: projected gradient steps inside an L2 ball over the movable columns."""
+"""The attacker: projected gradient steps inside a ball or a box over the movable columns."""
 
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from steadfair.core.scorers import ACTIVATIONS, Kernel, Linear, Scorer, gaussian_kernel
+from steadfair.core.scorers import ACTIVATIONS, Kernel, Linear, Network, gaussian_kernel
+from steadfair.robust.reach import Reach
 
 _BLOCK_CELLS = 500_000  # rows times units held at once
 _PROBES = 32
@@ -17,10 +18,11 @@ _DERIVATIVES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "identity": np.ones_like,
 }
 
+Differentiable = Linear | Kernel | Network
 Landscape = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
-def blocks(scorer: Scorer, rows: int) -> Iterator[slice]:
+def blocks(scorer: Differentiable, rows: int) -> Iterator[slice]:
     """Slices of the rows, small enough that a table of rows by the model's units stays small."""
     if isinstance(scorer, Linear):
         units = len(scorer.w)
@@ -32,7 +34,7 @@ def blocks(scorer: Scorer, rows: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, rows, step))
 
 
-def landscape(scorer: Scorer, X: np.ndarray, movable: np.ndarray) -> Landscape:
+def landscape(scorer: Differentiable, X: np.ndarray, movable: np.ndarray) -> Landscape:
     """The rows' scores and gradients as a function of their movable columns.
 
     The fixed columns' part is worked out once, since an attack asks many times.
@@ -71,50 +73,44 @@ def landscape(scorer: Scorer, X: np.ndarray, movable: np.ndarray) -> Landscape:
 
 
 def attack(
-    scorer: Scorer,
+    scorer: Differentiable,
     X: np.ndarray,
     towards: np.ndarray | float,
-    rho: float,
-    movable: np.ndarray,
+    reach: Reach,
     *,
     steps: int = 20,
     starts: int = 4,
 ) -> np.ndarray:
-    """Move each row by at most `rho` to raise its score (`towards` +1) or lower it (−1).
+    """Move each row within reach to raise its score (`towards` +1) or lower it (−1).
 
     The first start is the row itself. The others are the row's best among some points of the
-    sphere, which gets past flat ground. All rows try the same points, so that a row's result does
-    not depend on which rows come with it.
+    sphere or corners of the box, which gets past flat ground. All rows try the same points, so
+    that a row's result does not depend on which rows come with it.
     """
-    moved = np.array(X, dtype=float)
-    if rho == 0 or not movable.any():
+    moved, movable, half = np.array(X, dtype=float), reach.movable, reach.half
+    if not reach.moves:
         return moved
     signs = np.broadcast_to(towards, len(X))
-    half = np.random.default_rng(0).normal(size=(_PROBES // 2, int(movable.sum())))
-    probes = rho * _unit(np.vstack([half, -half]))
+    drawn = np.random.default_rng(0).normal(size=(_PROBES // 2, len(half)))
+    probes = reach.steepest(np.vstack([drawn, -drawn]) / half)
     for block in blocks(scorer, len(X)):
         rows, sign = moved[block], signs[block]
-        at, home = landscape(scorer, rows, movable), rows[:, movable]
-        best, best_shift = np.full(len(rows), -np.inf), np.zeros_like(home)
-        origins = [np.zeros_like(home)]
+        at, middle = landscape(scorer, rows, movable), rows[:, movable] + reach.centre
+        best, best_u = np.full(len(rows), -np.inf), np.zeros_like(middle)
+        origins = [best_u - reach.centre / half]
         if starts > 1:
-            ranks = np.argsort([-sign * at(home + probe)[0] for probe in probes], axis=0)
+            ranks = np.argsort([-sign * at(middle + half * u)[0] for u in probes], axis=0)
             origins += list(probes[ranks[: starts - 1]])
-        for shift in origins:
-            length, last = np.full(len(rows), 2.0 * rho), np.full(len(rows), -np.inf)
+        for u in origins:
+            length, last = np.full(len(rows), 2.0), np.full(len(rows), -np.inf)
             for _ in range(steps + 1):
-                score, gradient = at(home + shift)
+                score, gradient = at(middle + half * u)
                 gain = sign * score
                 better = gain > best
-                best[better], best_shift[better] = gain[better], shift[better]
-                # Long steps find a peak on the sphere. One that overshoots a kink, or a peak
-                # inside the ball, is halved.
+                best[better], best_u[better] = gain[better], u[better]
+                # Long steps find a peak on the surface. One that overshoots a kink, or a peak
+                # inside, is halved.
                 length, last = np.where(gain > last, length, length / 2), gain
-                shift = shift + (length * sign)[:, None] * _unit(gradient)
-                shift *= rho / np.maximum(np.linalg.norm(shift, axis=1, keepdims=True), rho)
-        rows[:, movable] = home + best_shift
+                u = reach.project(u + (length * sign)[:, None] * reach.steepest(gradient))
+        rows[:, movable] = middle + half * best_u
     return moved
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-300)

@@ -1,32 +1,35 @@
-"""Bounds on the score that hold on a row's whole ball, whatever the attack."""
+"""Bounds on the score that hold on all that a row can reach, whatever the attack."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from steadfair.core.scorers import ACTIVATIONS, Kernel, Linear, Network, Scorer, gaussian_kernel
-from steadfair.robust.attack import blocks, landscape
+from steadfair.core.scorers import ACTIVATIONS, Kernel, Linear, Network, gaussian_kernel
+from steadfair.robust.attack import Differentiable, blocks, landscape
+from steadfair.robust.reach import Reach
 
 _MOST_CURVED = 32  # movable columns; past that a Hessian costs more than the attack it saves
 
 Bounds = tuple[np.ndarray, np.ndarray]
 
 
-def score_bounds(scorer: Scorer, X: np.ndarray, rho: float, movable: np.ndarray) -> Bounds:
+def score_bounds(scorer: Differentiable, X: np.ndarray, reach: Reach) -> Bounds:
     """The lowest and highest score that each row can reach. Exact for a linear model."""
-    if rho == 0 or not movable.any():
+    if not reach.moves:
         score = scorer.score(X)
         return score, score
     if isinstance(scorer, Linear):
-        score, reach = scorer.score(X), rho * np.linalg.norm(scorer.w[movable])
-        return score - reach, score + reach
+        w = scorer.w[reach.movable]
+        score = scorer.score(X) + w @ reach.centre
+        return score - reach.swing(w), score + reach.swing(w)
     low, high = np.empty(len(X)), np.empty(len(X))
     norm = kernel_norm(scorer) if isinstance(scorer, Kernel) else 0.0
     for block in blocks(scorer, len(X)):
+        middle = reach.middle(X[block])
         if isinstance(scorer, Kernel):
-            low[block], high[block] = _kernel_bounds(scorer, norm, X[block], rho, movable)
+            low[block], high[block] = _kernel_bounds(scorer, norm, middle, reach)
         else:
-            low[block], high[block] = _network_bounds(scorer, X[block], rho, movable)
+            low[block], high[block] = _network_bounds(scorer, middle, reach)
     return low, high
 
 
@@ -35,29 +38,27 @@ def kernel_norm(scorer: Kernel) -> float:
     return float(np.sqrt(max(0.0, scorer.coef @ replace(scorer, b=0.0).score(scorer.centres))))
 
 
-def _kernel_bounds(
-    scorer: Kernel, norm: float, X: np.ndarray, rho: float, movable: np.ndarray
-) -> Bounds:
+def _kernel_bounds(scorer: Kernel, norm: float, X: np.ndarray, reach: Reach) -> Bounds:
     """The tightest of Taylor's expansions of order 0, 1 and, where the sign is in doubt, 2."""
     # With t = γ‖δ‖², the remainders in the feature space are these. Each grows with t, and
     # Cauchy-Schwarz turns it into a bound on the score:
     #   ‖φ(x + δ) − φ(x)‖²          = 2 − 2e⁻ᵗ
     #   ‖φ(x + δ) − φ(x) − φ′(x)δ‖² = 2 − 2e⁻ᵗ + 2t − 4te⁻ᵗ ≤ 3t²
     #   the next one's square       ≤ (max ‖φ‴(δ, δ, δ)‖/3!)² = 15·(2t)³/36
-    t = scorer.gamma * rho**2
+    t, movable = scorer.gamma * reach.radius**2, reach.movable
     whole = -2.0 * np.expm1(-t)
     second = 3.0 * t**2 if t < 1e-3 else whole + 2.0 * t - 4.0 * t * np.exp(-t)
     third = 15.0 * (2.0 * t) ** 3 / 36.0
     score, gradient = landscape(scorer, X, movable)(X[:, movable])
-    tangent = rho * np.linalg.norm(gradient, axis=1)
-    reach = np.minimum(norm * np.sqrt(whole), tangent + norm * np.sqrt(second))
-    low, high = score - reach, score + reach
+    swing = np.minimum(norm * np.sqrt(whole), reach.swing(gradient) + norm * np.sqrt(second))
+    low, high = score - swing, score + swing
     rest = norm * np.sqrt(third)
-    doubt = np.flatnonzero((reach >= np.abs(score)) & (np.abs(score) > rest))
+    doubt = np.flatnonzero((swing >= np.abs(score)) & (np.abs(score) > rest))
     if movable.sum() <= _MOST_CURVED:
-        slope, bend = gradient[doubt], _hessians(scorer, X[doubt], movable)
-        low[doubt] = np.maximum(low[doubt], score[doubt] + _floor(slope, bend, rho) - rest)
-        high[doubt] = np.minimum(high[doubt], score[doubt] - _floor(slope, -bend, rho) + rest)
+        slope, floor = gradient[doubt] * reach.half, _FLOORS[reach.norm]
+        bend = _hessians(scorer, X[doubt], movable) * np.outer(reach.half, reach.half)
+        low[doubt] = np.maximum(low[doubt], score[doubt] + floor(slope, bend) - rest)
+        high[doubt] = np.minimum(high[doubt], score[doubt] - floor(slope, -bend) + rest)
     return low, high
 
 
@@ -72,46 +73,56 @@ def _hessians(scorer: Kernel, X: np.ndarray, movable: np.ndarray) -> np.ndarray:
     return 4.0 * scorer.gamma**2 * outer - 2.0 * scorer.gamma * total * np.eye(width)
 
 
-def _floor(slope: np.ndarray, bend: np.ndarray, rho: float) -> np.ndarray:
-    """A lower bound on gᵀδ + δᵀHδ/2 over the ball, by the trust-region problem's dual.
+def _ball_floor(slope: np.ndarray, bend: np.ndarray) -> np.ndarray:
+    """A lower bound on gᵀu + uᵀHu/2 over the unit ball, by the trust-region problem's dual.
 
-    Any μ ≥ 0 with H + μI positive gives −gᵀ(H + μI)⁻¹g/2 − μρ²/2. Bisection looks for the best.
+    Any μ ≥ 0 with H + μI positive gives −gᵀ(H + μI)⁻¹g/2 − μ/2. Bisection looks for the best.
     """
     values, vectors = np.linalg.eigh(bend)
     squares = np.einsum("ij,ijk->ik", slope, vectors) ** 2
     least = np.maximum(0.0, -values[:, :1])
     values = values + least
-    below, above = np.zeros_like(least), np.sqrt(squares.sum(axis=1, keepdims=True)) / rho + 1e-12
+    below, above = np.zeros_like(least), np.sqrt(squares.sum(axis=1, keepdims=True)) + 1e-12
     for _ in range(12):
         middle = (below + above) / 2
-        outside = np.sum(squares / (values + middle) ** 2, axis=1, keepdims=True) > rho**2
+        outside = np.sum(squares / (values + middle) ** 2, axis=1, keepdims=True) > 1.0
         below, above = np.where(outside, middle, below), np.where(outside, above, middle)
-    return -np.sum(squares / (values + above), axis=1) / 2 - (least + above)[:, 0] * rho**2 / 2
+    return -np.sum(squares / (values + above), axis=1) / 2 - (least + above)[:, 0] / 2
 
 
-def _network_bounds(scorer: Network, X: np.ndarray, rho: float, movable: np.ndarray) -> Bounds:
+def _box_floor(slope: np.ndarray, bend: np.ndarray) -> np.ndarray:
+    """The same over the unit box, where Hⱼₖuⱼuₖ ≥ −|Hⱼₖ|·(uⱼ² + uₖ²)/2 parts the columns."""
+    own = np.einsum("ijj->ij", bend)
+    curve = own + np.abs(own) - np.abs(bend).sum(axis=2)
+    u = np.where(curve > np.abs(slope), np.abs(slope) / np.maximum(curve, 1e-300), 1.0)
+    return np.sum(curve * u**2 / 2 - np.abs(slope) * u, axis=1)
+
+
+_FLOORS = {"l2": _ball_floor, "box": _box_floor}
+
+
+def _network_bounds(scorer: Network, X: np.ndarray, reach: Reach) -> Bounds:
     """The tighter of interval bounds and a linear relaxation of every unit."""
     activate = ACTIVATIONS[scorer.activation]
-    first = scorer.weights[0][movable]
+    first = scorer.weights[0][reach.movable].T
     centre = X @ scorer.weights[0] + scorer.biases[0]
-    reach = rho * np.linalg.norm(first, axis=0)
-    low, high = centre - reach, centre + reach
+    low, high = centre - reach.swing(first), centre + reach.swing(first)
     bands = []
     for W, b in zip(scorer.weights[1:], scorer.biases[1:], strict=True):
         slope, offset, error = _band(scorer.activation, low, high)
         bands.append((W, slope, error))
         centre = (slope * centre + offset) @ W + b
         bottom, top = activate(low), activate(high)
-        middle, reach = (top + bottom) / 2 @ W + b, (top - bottom) / 2 @ np.abs(W)
-        low, high = middle - reach, middle + reach
+        middle, swing = (top + bottom) / 2 @ W + b, (top - bottom) / 2 @ np.abs(W)
+        low, high = middle - swing, middle + swing
 
-    gradient, reach = np.ones((len(X), 1)), np.zeros(len(X))
+    gradient, swing = np.ones((len(X), 1)), np.zeros(len(X))
     for W, slope, error in reversed(bands):
         gradient = gradient @ W.T
-        reach += (np.abs(gradient) * error).sum(axis=1)
+        swing += (np.abs(gradient) * error).sum(axis=1)
         gradient *= slope
-    reach += rho * np.linalg.norm(gradient @ first.T, axis=1)
-    return np.maximum(low[:, 0], centre[:, 0] - reach), np.minimum(high[:, 0], centre[:, 0] + reach)
+    swing += reach.swing(gradient @ first)
+    return np.maximum(low[:, 0], centre[:, 0] - swing), np.minimum(high[:, 0], centre[:, 0] + swing)
 
 
 def _band(activation: str, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, ...]:

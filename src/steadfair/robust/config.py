@@ -1,29 +1,33 @@
 """Config of a robust study."""
 
-from typing import Annotated, ClassVar, Literal, Self
+from itertools import product
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from steadfair.core.fingerprint import file_digest
 from steadfair.core.jobs import Job
-from steadfair.core.schema import (
-    Count,
-    Number,
-    Positive,
-    Rate,
-    Schema,
-    Several,
-    Text,
-    Whole,
-    one_of,
+from steadfair.core.schema import Count, Name, Positive, Rate, Schema, Several, Text, Whole, one_of
+from steadfair.data.config import AcceptanceNotions, Reserved, declined
+from steadfair.data.plan import DataPlan, existing_file
+from steadfair.metrics.cutoff import Accept
+from steadfair.robust.methods import METHODS, RELAXATIONS, check_choices
+from steadfair.robust.plan import evaluate_job, fit_job, own_job
+from steadfair.robust.reach import Norm
+from steadfair.robust.settings import (
+    Choices,
+    Conditions,
+    Direction,
+    GapBound,
+    Radius,
+    Recipe,
+    RobustEvaluateSettings,
+    RobustFitSettings,
+    RobustOwnSettings,
+    RobustTuneSettings,
 )
-from steadfair.data.config import AcceptanceNotions
-from steadfair.data.plan import DataPlan
-from steadfair.robust.families import RELAXATIONS, check_choices
-from steadfair.robust.methods import METHODS
-from steadfair.robust.plan import plan_robust
+from steadfair.robust.threat import Budget, Threat
 from steadfair.study.config import Study
-
-Radius = Annotated[Number, Field(ge=0, le=1000)]
 
 
 class LinearConfig(Schema):
@@ -53,32 +57,77 @@ class NeuralConfig(Schema):
     )
 
 
+class TreesConfig(Schema):
+    leaves: Several[Annotated[Whole, Field(ge=2, le=1000)]] | None = Field(
+        default=None, description="Leaves of a tree, to tune: 4, 8, 15 and 31."
+    )
+    rounds: Annotated[Count, Field(le=10_000)] = Field(default=100, description="How many trees.")
+
+
+class OwnConfig(Schema):
+    file: Text = Field(description="A skops file of your fitted estimator, or a steadfair model.")
+    trained_on: Text = Field(
+        description="A column that marks its training rows, a study's `trained_on.json`, or `none`."
+    )
+    favourable: Text | None = Field(
+        default=None, description="Its favourable class, if its classes are not the table's labels."
+    )
+    features: Several[Text] | None = Field(
+        default=None, description="Its inputs in order, if it does not name them."
+    )
+    accept: Accept | None = Field(
+        default=None, description="Its cut-off on the probability of the favourable label."
+    )
+    trust: list[str] = Field(
+        default=[], description="Types that `file` may hold beyond the fixed list."
+    )
+
+
 class RobustStudy(Study):
     RUN_KEYS: ClassVar = ("model", "notion", "method", "rho")
+    SWEEPS: ClassVar = ("max_gap", "train_rho")
 
     kind: Literal["robust"] = Field(description="`robust`.")
     models: Several[Annotated[str, one_of(RELAXATIONS)]] = Field(
-        default=["linear"], description="Families: `linear`, `kernel` or `neural`."
+        default=["linear"], description="Families: `linear`, `kernel`, `neural` or `trees`."
     )
     methods: Several[Annotated[str, one_of(METHODS)]] = Field(
         default=list(METHODS), description=f"Any of {', '.join(f'`{name}`' for name in METHODS)}."
     )
     notions: AcceptanceNotions = ["dp"]
     max_gap: Rate = Field(
-        default=0.02, description="The bound on the counted gap on the training rows."
+        default=0.02,
+        description="The bound on the counted gap on the training rows; for trees, out of fold. "
+        "A list sweeps it.",
     )
     relaxation: Literal["smooth", "hinge", "linear"] = Field(
         default="smooth",
         description="How the bound is met. `hinge` and `linear` (for linear `ferm` only) also give "
-        "linear and kernel models the hinge loss.",
+        "linear and kernel models the hinge loss. Trees ignore it.",
     )
     movable: Several[Text] = Field(
         default=["numeric"],
         description="The columns that the attacker moves: `numeric`, `all` or a list.",
     )
+    norm: Norm = Field(
+        default="l2", description="`l2`, or `box`, in which every column may move by ρ at once."
+    )
+    budgets: dict[Text, Budget] = Field(
+        default={},
+        description="Column → how far it moves at ρ = 1, in its own units: `5000`, or "
+        "`[-1000, 0]`. It names the movable columns and implies `box`.",
+    )
+    monotone: dict[Text, Direction] = Field(
+        default={},
+        description="For trees, column → `up` or `down`: how it bears on acceptance, if you know.",
+    )
+    own: dict[Name, OwnConfig] = Field(
+        default={}, description="Name → a model of yours, to attack beside the study's."
+    )
     train_rho: Radius = Field(
         default=0.25,
-        description="The radius that `rerm` and `rferm` train at, in standard deviations.",
+        description="The radius that `rerm` and `rferm` train at, in standard deviations. With "
+        "`budgets` it is a multiple of them, and 1 by default. A list sweeps it.",
     )
     rhos: Several[Radius] = Field(
         default=[0, 0.05, 0.1, 0.25, 0.5, 1],
@@ -94,14 +143,102 @@ class RobustStudy(Study):
     neural: NeuralConfig = Field(
         default=NeuralConfig(), description="Settings of the neural family."
     )
+    trees: TreesConfig = Field(default=TreesConfig(), description="Settings of the trees.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _implied_by_budgets(cls, given: Any) -> Any:
+        budgeted = isinstance(given, dict) and given.get("budgets")
+        return {"norm": "box", "train_rho": 1.0} | given if budgeted else given
 
     @model_validator(mode="after")
-    def _relaxation_can_run(self) -> Self:
+    def _keys_agree(self) -> Self:
+        if self.budgets and (self.norm != "box" or self.movable != ["numeric"]):
+            raise ValueError(
+                "`budgets` names the columns that move, each within its own range: "
+                "leave out `movable` and `norm`"
+            )
+        if self.monotone and "trees" not in self.models:
+            raise ValueError("`monotone` is for trees, and `models` does not list `trees`")
+        for name in self.own.keys() & RELAXATIONS:
+            raise ValueError(f"`own` has a model named {name!r}, as a family is: rename it")
         fair = [METHODS[name] for name in self.methods if METHODS[name].fair]
         robust_bound = self.train_rho > 0 and any(method.robust for method in fair)
         for model in self.models if fair else ():
             check_choices(model, self.relaxation, robust_bound)
         return self
 
+    def reserved(self) -> Reserved:
+        marks = (each.trained_on for each in self.own.values() if not declined(each.trained_on))
+        return Reserved(trained_on=tuple(marks), everything=bool(self.own))
+
+    @property
+    def threat(self) -> Threat:
+        budgets = dict(sorted(self.budgets.items()))
+        return Threat(movable=sorted(self.movable), norm=self.norm, budgets=budgets)
+
+    def _training(
+        self, model: str, notion: str, name: str
+    ) -> tuple[RobustTuneSettings, RobustFitSettings]:
+        """What a method ignores is left out, so that its jobs are shared and stay cached."""
+        method, family, trees = METHODS[name], getattr(self, model).model_dump(), model == "trees"
+        rho = self.train_rho if method.robust else 0.0
+        conditions = Conditions(
+            model=model,
+            rho=rho,
+            threat=self.threat if rho or trees else None,  # it decides how trees encode a category
+            monotone=dict(sorted(self.monotone.items())) if trees else {},
+            folds=self.folds,
+        )
+        choices = {key: sorted(family.pop(key, None) or []) for key in Choices.model_fields}
+        # With no bound, the relaxation only sets the loss, and only in these two families.
+        hinge = self.relaxation != "smooth" and model in ("linear", "kernel")
+        recipe = Recipe(model=model, relaxation="hinge" if hinge else "smooth", **family)
+        relaxation = "smooth" if trees else self.relaxation
+        bound = GapBound(notion=notion, max_gap=self.max_gap, relaxation=relaxation)
+        return (
+            RobustTuneSettings(conditions=conditions, recipe=recipe, choices=Choices(**choices)),
+            RobustFitSettings(
+                conditions=conditions, method=name, bound=bound if method.fair else None
+            ),
+        )
+
     def jobs(self, data: DataPlan, seed: int) -> list[Job]:
-        return plan_robust(self, data, seed)
+        split, jobs = data.split(self, seed, seen=self.reserved().trained_on), []
+        evaluations = [
+            RobustEvaluateSettings(
+                threat=self.threat, notion=notion, train_rho=self.train_rho, rhos=sorted(self.rhos)
+            )
+            for notion in self.notions
+        ]
+        for model in self.models:
+            for each in evaluations:
+                trainings = [self._training(model, each.notion, name) for name in self.methods]
+                fits = [fit_job(data, split, *training) for training in trainings]
+                jobs.append(evaluate_job(data, split, each, trainings[0][0].recipe, fits))
+        for name, own in self.own.items():
+            path = existing_file(own.file, f"own.{name}.file")
+            given = own.model_dump(exclude={"file", "trained_on"}) | {"sha256": file_digest(path)}
+            settings = (RobustOwnSettings(evaluation=e, name=name, **given) for e in evaluations)
+            jobs += [own_job(data, split, each, path) for each in settings]
+        return jobs
+
+    def model_names(self) -> list[str]:
+        cases = product(self.models, self.notions, self.methods)
+        return list(dict.fromkeys(self._training(*case)[1].name for case in cases))
+
+    def figure_names(self) -> list[str]:
+        sizes = set(self.rows.values()) if isinstance(self.rows, dict) else set()
+        return ["accuracy", "gap", "trade-off", *["generalisation"] * (len(sizes) > 2)]
+
+    def table_names(self) -> list[str]:
+        methods = [METHODS[name] for name in self.methods]
+        robust = self.train_rho > 0 and any(method.robust for method in methods)
+        wanted = {
+            "paired": any(set(method.baselines) & set(self.methods) for method in methods),
+            "columns": self.train_rho > 0,
+            "monotone": "trees" in self.models and (robust or self.monotone),
+            "theorem": {"linear", "kernel"} & set(self.models),
+        }
+        names = "results unattacked paired certified groups directions columns monotone theorem"
+        return [name for name in names.split() if wanted.get(name, True)]

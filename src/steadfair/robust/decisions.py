@@ -1,20 +1,24 @@
 """Which rows a model accepts, and which of its decisions an attacker can reverse."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from steadfair.core.scorers import Linear, Scorer
+from steadfair.core.scorers import Linear
+from steadfair.models.kinds import Scorer
 from steadfair.robust.attack import attack
 from steadfair.robust.certify import score_bounds
+from steadfair.robust.reach import Reach
+from steadfair.trees.ensemble import Ensemble
 
 
 @dataclass(frozen=True)
 class Decisions:
-    """One flag a row. A row may be neither `flipped` nor `certified`: then nobody knows."""
+    """One flag a row. A row may be neither `flipped` nor `certified`: then it is undecided."""
 
     accepted: np.ndarray  # where the row stands
-    flipped: np.ndarray  # a point of the ball with the other decision was found
+    flipped: np.ndarray  # a point within reach with the other decision was found
     certified: np.ndarray  # there is provably no such point
 
     @property
@@ -24,14 +28,19 @@ class Decisions:
     def robustly_right(self, y: np.ndarray) -> np.ndarray:
         return (self.accepted == (y > 0)) & ~self.flipped
 
-    def robust_accuracy(self, y: np.ndarray) -> float:
-        return float(self.robustly_right(y).mean())
 
-
-def decide(scorer: Scorer, X: np.ndarray, rho: float, movable: np.ndarray) -> Decisions:
+def decide(scorer: Scorer, X: np.ndarray, reach: Reach, threads: int = 1) -> Decisions:
     """Certify the rows that can be certified, and attack the rest."""
     accepted = scorer.score(X) > 0
-    low, high = score_bounds(scorer, X, rho, movable)
+    towards = np.where(accepted, -1.0, 1.0)
+    if not reach.moves:
+        return Decisions(accepted, np.zeros_like(accepted), np.ones_like(accepted))
+    if isinstance(scorer, Ensemble):
+        from steadfair.trees.attack import attack as search
+
+        found = search(scorer, X, towards, reach.down, reach.up, norm=reach.norm, threads=threads)
+        return Decisions(accepted, found.flipped, found.certified)
+    low, high = score_bounds(scorer, X, reach)
     certified = np.where(accepted, low > 0, high <= 0)
     flipped = ~certified
     if not isinstance(scorer, Linear):
@@ -39,18 +48,23 @@ def decide(scorer: Scorer, X: np.ndarray, rho: float, movable: np.ndarray) -> De
         flipped[:] = False
         for effort in ({"steps": 1, "starts": 1}, {}):
             rows = np.flatnonzero(~certified & ~flipped)
-            towards = np.where(accepted[rows], -1.0, 1.0)
-            moved = attack(scorer, X[rows], towards, rho, movable, **effort)
+            moved = attack(scorer, X[rows], towards[rows], reach, **effort)
             flipped[rows] = (scorer.score(moved) > 0) != accepted[rows]
     return Decisions(accepted, flipped, certified)
 
 
-def is_constant(accepted: np.ndarray, y: np.ndarray) -> bool:
-    """Whether the rarer decision is made less than a tenth as often as the rarer label occurs."""
-    share, base = accepted.mean(), np.mean(y > 0)
-    return bool(min(share, 1 - share) < 0.1 * min(base, 1 - base))
+def decide_across(
+    within: Callable[[Reach], Decisions], reach: Reach, rhos: Sequence[float]
+) -> dict[float, Decisions]:
+    """Decisions at each radius, in rising order.
 
-
-def constant_accuracy(y: np.ndarray) -> float:
-    """What giving everyone the commoner label scores, at any radius."""
-    return float(max(np.mean(y > 0), np.mean(y <= 0)))
+    Reaches are nested, so an attack that works carries outwards and a certificate carries inwards.
+    """
+    radii = sorted(set(rhos))
+    found = [within(reach.at(rho)) for rho in radii]
+    flipped = np.logical_or.accumulate([each.flipped for each in found])
+    certified = np.logical_or.accumulate([each.certified for each in found[::-1]])[::-1]
+    return {
+        rho: Decisions(found[at].accepted, flipped[at], certified[at])
+        for at, rho in enumerate(radii)
+    }

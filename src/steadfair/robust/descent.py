@@ -1,8 +1,9 @@
 """The losses and the solver that linear and kernel models share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import minimize
 from scipy.special import expit
@@ -31,20 +32,34 @@ def bounded(margin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return 2.0 - 2.0 * root, -2.0 * root * (1.0 - p)
 
 
-def whitener(second_moments: np.ndarray, means: np.ndarray, ridge: float) -> np.ndarray:
-    """A basis for (w, b) in which the loss is roughly round, so that L-BFGS needs few steps."""
-    moments = np.block([[second_moments, means[:, None]], [means, 1.0]])
-    # About a fifth of the rows lie on the loss's bend. The last term keeps the factor stable.
-    curvature = 0.4 * moments + np.diag(ridge + 1e-9 * np.diag(moments))
-    return solve_triangular(cholesky(curvature), np.eye(len(moments)))
+def whitener(
+    covariances: Iterable[np.ndarray], means: np.ndarray, ridge: float
+) -> sparse.csr_array:
+    """A basis for (w, b) in which the loss is roughly round, so that L-BFGS needs few steps.
+
+    Each covariance is that of the next block of columns; those between blocks are left out.
+    """
+
+    def inverse_root(block: np.ndarray) -> np.ndarray:
+        # About a fifth of the rows lie on the loss's bend. The last term keeps the factor stable.
+        curvature = 0.4 * block + np.diag(ridge + 1e-9 * np.diag(block))
+        return solve_triangular(cholesky(curvature), np.eye(len(block)))
+
+    roots = sparse.block_diag([sparse.coo_array(inverse_root(each)) for each in covariances])
+    intercept = [sparse.coo_array(-(means @ roots)[None]), sparse.coo_array([[0.4**-0.5]])]
+    return sparse.block_array([[roots, None], intercept], format="csr")
 
 
-def descend(objective: Objective, start: np.ndarray, basis: np.ndarray, steps: int) -> np.ndarray:
+def descend(
+    objective: Objective, start: np.ndarray, basis: sparse.csr_array, steps: int
+) -> np.ndarray:
     """Minimise by L-BFGS, in at most `steps` steps."""
+
+    back = basis.T
 
     def in_basis(move: np.ndarray) -> tuple[float, np.ndarray]:
         value, gradient = objective(start + basis @ move)
-        return value, gradient @ basis
+        return value, back @ gradient
 
     options = {"maxiter": steps, "ftol": 1e-7, "gtol": 1e-6, "maxcor": 20}
     found = minimize(in_basis, np.zeros(len(start)), jac=True, method="L-BFGS-B", options=options)

@@ -1,36 +1,30 @@
-"""The robust study as a scikit-learn estimator, and the evaluation of users' own models."""
+"""The robust study as a scikit-learn estimator."""
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted
 
-from steadfair.core.errors import InputError, listing
-from steadfair.data.folds import stratified_folds
-from steadfair.data.groups import encode_groups
-from steadfair.data.rows import check_same_rows
-from steadfair.data.text import categorise, find
+from steadfair.core.errors import InputError
+from steadfair.data.folds import assign_folds
+from steadfair.data.groups import check_group_sizes
+from steadfair.data.inputs import check_extremes
+from steadfair.data.sample import Sample
 from steadfair.metrics.acceptance import STRATA
 from steadfair.models.arguments import check_choice, checked_number, checked_numbers
-from steadfair.models.base import FairClassifier, default_favourable
-from steadfair.robust.evaluate import acceptances, decide_across, figures
-from steadfair.robust.families import check_choices
+from steadfair.models.base import FairClassifier
 from steadfair.robust.fit import fit
-from steadfair.robust.foreign import dense, to_scorer
-from steadfair.robust.movable import (
-    check_threat,
-    movable_columns,
-)
-from steadfair.robust.problem import Problem, Settings
-from steadfair.robust.tune import candidates, choose, tune
+from steadfair.robust.methods import check_choices
+from steadfair.robust.movable import by_name, check_reach, read_reach
+from steadfair.robust.problem import Fit, RobustProblem
+from steadfair.robust.settings import Choices, Recipe
+from steadfair.robust.threat import Wiring
+from steadfair.robust.tune import candidates, tune
 
 
 class RobustFairClassifier(FairClassifier):
@@ -41,43 +35,63 @@ class RobustFairClassifier(FairClassifier):
 
     Parameters
     ----------
-    model : "linear", "kernel" or "neural".
-    rho : The attacker's L2 radius, in X's units. Standardise X first.
-    max_gap : The bound on the gap in robust acceptance between groups, on the training rows.
+    model : "linear", "kernel", "neural" or "trees".
+    rho : The attacker's radius, in X's units, so standardise X first; or a multiple of `budgets`.
+        By default 0, or 1 with `budgets`.
+    max_gap : The bound on the gap in robust acceptance between groups, on the training rows. For
+        trees it is counted out of fold.
     notion : "dp", "eo" or "eodds".
     movable : The columns that can move: names, positions, a mask or "all". By default, those with
         more than two values.
+    norm : "l2", or "box", in which every movable column may move by `rho` at once.
+    budgets : Column → how far it moves in its own units: 5000, or (-1000, 0). It names the movable
+        columns, and implies a box.
+    monotone : For trees, column → "up" or "down", where its effect on acceptance is known.
     relaxation : "smooth", "hinge", or "linear" (linear models at rho = 0 only).
-    C, gamma : A value, several to choose from by validation, or None for the default grid.
+    C, gamma, leaves : A value, several to choose from by validation, or None for the default grid.
     landmarks : How many training rows span a kernel model.
     hidden : The sizes of a network's hidden layers.
-    folds : Validation folds.
+    rounds : How many trees.
+    folds, cv : The number of validation folds, or a scikit-learn splitter in its place.
+    each, pairs, bands, min_group : How `sensitive_features` become groups, as in `audit_update`.
     favourable : The class that a person wants; by default the greater, or a word like `approved`.
     random_state : Seeds the folds, the landmarks and a network's training.
 
     Attributes
     ----------
     train_gap_ : The counted gap at `rho` on the training rows.
-    bound_met_ : Whether it is at most `max_gap`. `fit` warns when it is not.
+    validation_gap_ : For trees with a bound, the same out of fold.
+    bound_met_ : Whether `max_gap` holds. `fit` warns when it is not.
     constant_ : Whether nearly every row gets the same decision. `fit` warns when so.
-    C_, gamma_, movable_ : The values used.
+    C_, gamma_, leaves_, movable_ : The values used.
+    monotone_ : For trees, +1 where the score only rises with a column, and −1 where it only falls.
     scorer_ : The score function; above 0 is the favourable class.
     """
 
     def __init__(
         self,
         model: str = "linear",
-        rho: float = 0.0,
+        rho: float | None = None,
         max_gap: float | None = None,
         notion: str = "dp",
         movable: Any = None,
         *,
+        norm: str | None = None,
+        budgets: Mapping[Any, Any] | None = None,
+        monotone: Mapping[Any, str] | None = None,
         relaxation: str = "smooth",
         C: float | Sequence[float] | None = None,
         gamma: float | Sequence[float] | None = None,
         landmarks: int = 300,
         hidden: Sequence[int] = (32,),
+        rounds: int = 100,
+        leaves: int | Sequence[int] | None = None,
         folds: int = 3,
+        cv: Any = None,
+        each: bool = False,
+        pairs: bool = False,
+        bands: Any = None,
+        min_group: int | None = None,
         favourable: Any = None,
         random_state: Any = 0,
     ) -> None:
@@ -86,69 +100,122 @@ class RobustFairClassifier(FairClassifier):
         self.max_gap = max_gap
         self.notion = notion
         self.movable = movable
+        self.norm = norm
+        self.budgets = budgets
+        self.monotone = monotone
         self.relaxation = relaxation
         self.C = C
         self.gamma = gamma
         self.landmarks = landmarks
         self.hidden = hidden
+        self.rounds = rounds
+        self.leaves = leaves
         self.folds = folds
+        self.cv = cv
+        self.each = each
+        self.pairs = pairs
+        self.bands = bands
+        self.min_group = min_group
         self.favourable = favourable
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sensitive_features: Any = None) -> Self:
-        rho = checked_number("rho", self.rho, 0)
+    def fit(
+        self, X: Any, y: Any, sensitive_features: Any = None, sample_weight: Any = None
+    ) -> Self:
+        rho = checked_number("rho", self._radius(), 0)
         max_gap = None if self.max_gap is None else checked_number("max_gap", self.max_gap, 0, 1)
         check_choices(str(self.model), str(self.relaxation), rho > 0 and max_gap is not None)
         check_choice("notion", self.notion, STRATA)
-        sample = self._training_data(X, y, sensitive_features)
-        X, signs, groups = sample.X, sample.y, sample.groups
-        self.movable_ = movable_columns(
-            self.movable, X, list(getattr(self, "feature_names_in_", ()))
+        sample = self._training_data(X, y, sensitive_features, sample_weight)
+        names = self._input_names()
+        wiring = Wiring(names, np.ones(len(names)))
+        self.reach_ = read_reach(
+            self.movable, self.norm, self.budgets, sample.X, wiring, names, names
         )
+        self.movable_ = self.reach_.movable
+        if self.model != "trees":
+            check_extremes(sample.X, names)
         if rho > 0:
-            check_threat(X, self.movable_)
-        count = max(1, len(groups.names))
-        bound = max_gap if count > 1 else None
-        problem = Problem(X, signs, groups.codes, count, self.movable_, rho, bound, self.notion)
-        settings = self._tuned_settings(problem)
-        fitted = fit(problem, settings)
-        self.scorer_, self.C_, self.gamma_ = fitted.scorer, settings.C, settings.gamma or None
-        self.train_gap_, self.bound_met_ = fitted.gap, fitted.bound_met
-        self.constant_ = fitted.constant
+            check_reach(sample.X, self.reach_, self.budgets is not None)
+        problem = RobustProblem(
+            sample, self.reach_.at(rho), None, self.notion, None, self._directions(wiring)
+        )
+        if max_gap is not None and len(sample.groups.names) > 1:
+            check_group_sizes(sample.attributes, sample.y)
+            problem = replace(problem, max_gap=max_gap)
+
+        recipes, fold = candidates(problem, self._recipe(), self._choices()), None
+        if len(recipes) > 1 or (self.model == "trees" and problem.max_gap is not None):
+            fold = self._folds(sample, recipes[0].seed)
+        recipe = (
+            recipes[0] if fold is None or len(recipes) == 1 else tune(problem, recipes, fold).recipe
+        )
+        self._keep(fit(problem, recipe, fold), recipe)
+        return self
+
+    def _radius(self) -> Any:
+        return float(self.budgets is not None) if self.rho is None else self.rho
+
+    def _takes_sides(self) -> bool:
+        return self.notion == "eo" or bool(self._radius() or self.monotone)
+
+    def _directions(self, wiring: Wiring) -> np.ndarray | None:
+        if self.monotone is None:
+            return None
+        if self.model != "trees":
+            raise InputError(f"monotone is for model='trees', not {self.model!r}.")
+        given = by_name("monotone", self.monotone, wiring.sources)
+        for name, direction in given.items():
+            check_choice(f"monotone[{name!r}]", direction, ("up", "down"))
+        return wiring.directions(given)
+
+    def _recipe(self) -> Recipe:
+        return Recipe(
+            model=self.model,
+            relaxation=self.relaxation,
+            landmarks=checked_number("landmarks", self.landmarks, 1, 5000, Integral),
+            hidden=tuple(checked_numbers("hidden", self.hidden, 1, 5000, Integral)),
+            rounds=checked_number("rounds", self.rounds, 1, 10_000, Integral),
+            seed=int(check_random_state(self.random_state).randint(2**31 - 1)),
+        )
+
+    def _choices(self) -> Choices:
+        def values(name: str, *limits: Any) -> list[Any]:
+            given = getattr(self, name)
+            return [] if given is None else checked_numbers(name, given, *limits)
+
+        leaves = values("leaves", 2, 1000, Integral)
+        return Choices(C=values("C", 1e-12), gamma=values("gamma", 1e-12), leaves=leaves)
+
+    def _folds(self, sample: Sample[np.ndarray], seed: int) -> np.ndarray:
+        count = checked_number("folds", self.folds, 2, 100, Integral)
+        return assign_folds(sample, count if self.cv is None else self.cv, seed)
+
+    def _keep(self, fitted: Fit, recipe: Recipe) -> None:
+        trees = self.model == "trees"
+        self.C_, self.leaves_ = (None, recipe.leaves) if trees else (recipe.C, None)
+        self.gamma_ = recipe.gamma if self.model == "kernel" else None
+        self.scorer_, self.monotone_, self.constant_ = (
+            fitted.scorer,
+            fitted.monotone,
+            fitted.constant,
+        )
+        self.train_gap_, self.validation_gap_ = fitted.gap, fitted.validation_gap
+        self.bound_met_ = fitted.bound_met
         if not fitted.bound_met:
+            rows, gap = ("validation", fitted.validation_gap) if trees else ("training", fitted.gap)
             warnings.warn(
-                f"max_gap={max_gap:g} could not be met; the training gap is {fitted.gap:.4f}. "
+                f"max_gap={self.max_gap:g} could not be met; the {rows} gap is {gap:.4f}. "
                 "Loosen the bound or merge very small groups.",
                 ConvergenceWarning,
-                stacklevel=2,
+                stacklevel=3,
             )
         if fitted.constant:
             warnings.warn(
                 "The model is constant: it gives nearly every row the same decision. "
                 "Lower rho, let fewer columns move, or loosen max_gap.",
-                stacklevel=2,
+                stacklevel=3,
             )
-        return self
-
-    def _tuned_settings(self, problem: Problem) -> Settings:
-        settings = Settings(
-            self.model,
-            self.relaxation,
-            landmarks=checked_number("landmarks", self.landmarks, 1, 5000, Integral),
-            hidden=tuple(checked_numbers("hidden", self.hidden, 1, 5000, Integral)),
-            seed=int(check_random_state(self.random_state).randint(2**31 - 1)),
-        )
-        costs = None if self.C is None else checked_numbers("C", self.C, 1e-12)
-        gammas = None if self.gamma is None else checked_numbers("gamma", self.gamma, 1e-12)
-        count = checked_number("folds", self.folds, 2, 100, Integral)
-        grid = candidates(problem.X, self.model, costs, gammas)
-        C, gamma = grid[0]
-        if len(grid) > 1:
-            strata = (problem.y > 0) * (problem.n_groups + 1) + problem.groups
-            folds = stratified_folds(strata, count, settings.seed)
-            trial = choose(tune(problem, settings, grid, folds))
-            C, gamma = trial.C, trial.gamma
-        return replace(settings, C=float(C), gamma=float(gamma))
 
     def decision_function(self, X: Any) -> np.ndarray:
         X = self._inputs(X)
@@ -157,94 +224,3 @@ class RobustFairClassifier(FairClassifier):
     def predict(self, X: Any) -> np.ndarray:
         X = self._inputs(X)
         return self._labels(self.scorer_.score(X) > 0)
-
-
-@dataclass(frozen=True)
-class Robustness:
-    """`figures` has a row for each radius; `groups` one for each radius, label and group."""
-
-    figures: pd.DataFrame
-    groups: pd.DataFrame
-
-
-def _unwrap(model: Any, X: Any) -> tuple[Any, Any, list[str]]:
-    """The classifier inside searches and pipelines, with the inputs it sees and their names."""
-    names = [str(name) for name in getattr(X, "columns", ())]
-    while isinstance(model := getattr(model, "best_estimator_", model), Pipeline):
-        steps = [step for _, step in model.steps[:-1] if step not in (None, "passthrough")]
-        if steps:
-            named = all(hasattr(step, "get_feature_names_out") for step in steps)
-            X = model[:-1].transform(X)
-            names = list(model[:-1].get_feature_names_out()) if named else []
-        model = model[-1]
-    fitted = list(getattr(model, "feature_names_in_", ()))
-    if fitted and hasattr(X, "columns") and set(X.columns) == set(fitted):
-        X, names = X[fitted], fitted
-    return model, X, names
-
-
-def _favourable_place(model: Any, favourable: Any) -> int:
-    classes = np.asarray(getattr(model, "classes_", ())).tolist()
-    if len(classes) != 2:
-        raise InputError(f"The model must be a classifier with two classes, not {len(classes)}.")
-    usual = getattr(model, "favourable_", classes[default_favourable(classes)])
-    wanted = usual if favourable is None else favourable
-    if (place := find(wanted, classes)) is None:
-        raise InputError(f"favourable is {favourable!r}, but the classes are {listing(classes)}.")
-    return place
-
-
-def evaluate_robustness(
-    model: Any,
-    X: Any,
-    y: Any,
-    *,
-    sensitive_features: Any,
-    rhos: Sequence[float] = (0, 0.05, 0.1, 0.25, 0.5, 1),
-    notion: str | None = None,
-    movable: Any = None,
-    favourable: Any = None,
-) -> Robustness:
-    """Attack and certify a fitted model on held-out rows, at each radius.
-
-    The model is a linear classifier, an SVC (`linear` or `rbf`), an MLPClassifier or a
-    RobustFairClassifier, alone or at the end of a Pipeline. Radii and `movable` refer to the
-    columns that the classifier itself sees, after any scaler. `movable` takes the same forms as in
-    RobustFairClassifier, and for such a model it defaults to the columns used in training.
-    So does `notion`, which is otherwise `dp`.
-    """
-    radii = checked_numbers("rhos", rhos, 0)
-    check_same_rows({"X": X, "y": y, "sensitive_features": sensitive_features})
-    check_is_fitted(model)
-    model, X, names = _unwrap(model, X)
-    notion = getattr(model, "notion", "dp") if notion is None else notion
-    check_choice("notion", notion, STRATA)
-    place, ours = _favourable_place(model, favourable), isinstance(model, RobustFairClassifier)
-    if ours and model.classes_[place] != model.favourable_:
-        raise InputError(f"The model was trained with the favourable class {model.favourable_!r}.")
-    scorer = model.scorer_ if ours else to_scorer(model, 1.0 if place else -1.0)
-    predicted, X = model.predict(X) == model.classes_[place], dense(X)
-    score = scorer.score(X)
-    if ((predicted != (score > 0)) & (np.abs(score) > 1e-3)).any():
-        raise InputError(f"{model!r} does not predict by the sign of its own weights' score.")
-
-    codes, labels = categorise(y)
-    places = [find(label, model.classes_.tolist()) for label in labels]
-    if None in places or (codes < 0).any():
-        raise InputError(
-            f"y must hold one of the model's classes, {listing(model.classes_)}, in every row. "
-            f"It holds {listing(labels)}{' and empty values' * bool((codes < 0).any())}."
-        )
-    groups = encode_groups(sensitive_features)
-    if len(groups.names) < 2:
-        raise InputError(f"A gap needs two groups; sensitive_features has {len(groups.names)}.")
-    mask = model.movable_ if ours and movable is None else movable_columns(movable, X, names)
-    if max(radii) > 0:
-        check_threat(X, mask)
-    signs = np.where(np.array(places) == place, 1.0, -1.0)[codes]
-    rows = Problem(X, signs, groups.codes, len(groups.names), mask, notion=notion)
-    found = decide_across(scorer, rows, radii).items()
-    return Robustness(
-        pd.DataFrame([asdict(figures(rows, *each)) for each in found]),
-        pd.DataFrame([asdict(a) for each in found for a in acceptances(rows, groups.names, *each)]),
-    )

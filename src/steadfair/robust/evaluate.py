@@ -1,29 +1,26 @@
-"""A model's accuracy and fairness across radii, attacked and certified side by side."""
+"""A model's accuracy and fairness at one radius, attacked and certified side by side."""
 
-from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from steadfair.core.scorers import Scorer
-from steadfair.metrics.acceptance import (
-    acceptance_counts,
-    acceptance_gap_interval,
-    cells,
-)
-from steadfair.metrics.intervals import Spread, rates, wilson
-from steadfair.metrics.paired import paired_mean, paired_spread
-from steadfair.robust.decisions import Decisions, decide, is_constant
-from steadfair.robust.problem import Problem
+from steadfair.data.sample import Sample
+from steadfair.metrics.census import count, share
+from steadfair.metrics.events import ACCEPTED, OLD_ACCEPTED, strata
+from steadfair.metrics.intervals import ALPHA, Rates
+from steadfair.robust.decisions import Decisions
 
-_STRATUM_NAMES = {"dp": ("all",), "eo": ("favourable",), "eodds": ("favourable", "unfavourable")}
+_AMONG = {"dp": ("all",), "eo": ("favourable",), "eodds": ("favourable", "unfavourable")}
+# In these counts the decision with no attack stands as the old one, and the attacked as the new.
+_ALWAYS, _EVER = ACCEPTED & OLD_ACCEPTED, ACCEPTED | OLD_ACCEPTED
 
 
 @dataclass(frozen=True)
-class Figures:
-    """One radius. An attack can miss, so each of its figures has a certified limit.
+class RobustFigures:
+    """An attack can miss, so each of its figures has a certified limit.
 
-    Gaps are NaN when a group has no rows to compare.
+    Gaps are the widest attribute's, and NaN when a group has no rows to compare.
     """
 
     rho: float
@@ -34,6 +31,7 @@ class Figures:
     robust_accuracy_low: float
     robust_accuracy_high: float
     certified_accuracy: float
+    undecided: int
     gap: float
     low: float
     high: float
@@ -43,10 +41,11 @@ class Figures:
 
 
 @dataclass(frozen=True)
-class Acceptance:
-    """One group at one radius, among its rows with the label `among`."""
+class GroupFigures:
+    """One group, among its rows with the label `among`."""
 
     rho: float
+    attribute: str
     among: str
     group: str
     rows: int
@@ -55,90 +54,105 @@ class Acceptance:
     low: float
     high: float
     certified_accepted: float
+    pushed: float  # of its accepted rows, the share that can be pushed into a refusal
+    pushed_low: float
+    pushed_high: float
+    gamed: float  # of its refused rows, the share that can game an acceptance
+    gamed_low: float
+    gamed_high: float
 
 
-def decide_across(scorer: Scorer, rows: Problem, rhos: Sequence[float]) -> dict[float, Decisions]:
-    """Decisions at each radius, in rising order.
+@dataclass(frozen=True)
+class ClearestPair:
+    """The two groups whose difference in robust acceptance has the largest lower bound."""
 
-    Balls are nested, so an attack that works carries outwards and a certificate carries inwards.
-    """
-    radii = sorted(set(rhos))
-    found = [decide(scorer, rows.X, rho, rows.movable) for rho in radii]
-    flipped = np.logical_or.accumulate([each.flipped for each in found])
-    certified = np.logical_or.accumulate([each.certified for each in found[::-1]])[::-1]
-    return {
-        rho: Decisions(found[at].accepted, flipped[at], certified[at])
-        for at, rho in enumerate(radii)
-    }
+    attribute: str
+    among: str
+    higher: str
+    lower: str
+    higher_rate: float
+    lower_rate: float
+    least_difference: float
 
 
-def figures(rows: Problem, rho: float, decisions: Decisions) -> Figures:
-    accepted, flipped, certified = decisions.accepted, decisions.flipped, decisions.certified
-    right = accepted == (rows.y > 0)
-    low, high = wilson(decisions.robustly_right(rows.y).sum(), len(right))
-    always = decisions.robustly_accepted
-    interval = acceptance_gap_interval(always, *_cells(rows))
-    return Figures(
-        rho=rho,
-        accuracy=float(right.mean()),
-        positive_rate=float(accepted.mean()),
-        constant=is_constant(accepted, rows.y),
-        robust_accuracy=decisions.robust_accuracy(rows.y),
-        robust_accuracy_low=float(low),
-        robust_accuracy_high=float(high),
-        certified_accuracy=float(np.mean(right & certified)),
-        gap=interval.value,
-        low=interval.low,
-        high=interval.high,
-        certified_gap=_widest(rows, always, accepted & certified),
-        worst_gap=_widest(rows, accepted | flipped, always),
-        certified_worst_gap=_widest(rows, accepted | ~certified, accepted & certified),
+def _widest(most: Rates, fewest: Rates) -> float:
+    """The widest gap when one group has the rate `most`, and another the rate `fewest`."""
+    pairs = most.value[:, None] - fewest.value
+    return float(pairs[~np.eye(len(pairs), dtype=bool)].max())
+
+
+def _gaps(sample: Sample[Any], found: Decisions, notion: str, attribute: int) -> list[float]:
+    accepted = found.accepted
+    attacked = count(sample, accepted ^ found.flipped, accepted, attribute)
+    possible = count(sample, accepted ^ ~found.certified, accepted, attribute)
+    always = count(sample, found.robustly_accepted, None, attribute)
+    gap = always.acceptance_gap_interval(notion)
+    # Any one attribute can lift the lower bound of the widest, so they share its level.
+    low = always.acceptance_gap_interval(notion, ALPHA / len(sample.attributes)).low
+    limits = [
+        [
+            _widest(attacked.rates(_ALWAYS, among), possible.rates(_ALWAYS, among)),
+            _widest(attacked.rates(_EVER, among), attacked.rates(_ALWAYS, among)),
+            _widest(possible.rates(_EVER, among), possible.rates(_ALWAYS, among)),
+        ]
+        for among in strata(notion)
+    ]
+    return [gap.value, low, gap.high, *np.mean(limits, axis=0)]
+
+
+def figures(sample: Sample[Any], notion: str, rho: float, found: Decisions) -> RobustFigures:
+    whole, right = count(sample, found.accepted, None, None), found.accepted == (sample.y > 0)
+    robust = share(sample, found.robustly_right(sample.y))
+    gaps = [_gaps(sample, found, notion, at) for at in range(len(sample.attributes))]
+    return RobustFigures(
+        rho,
+        share(sample, right).value,
+        float(whole.share(ACCEPTED)),
+        bool(whole.constant()),
+        robust.value,
+        robust.low,
+        robust.high,
+        share(sample, right & found.certified).value,
+        int(np.sum(~found.flipped & ~found.certified)),
+        *np.max(gaps, axis=0).tolist(),
     )
 
 
-def acceptances(
-    rows: Problem, names: Sequence[str], rho: float, decisions: Decisions
-) -> list[Acceptance]:
-    hits, totals = acceptance_counts(decisions.robustly_accepted, *_cells(rows))
-    columns = (
-        _rates(rows, decisions.accepted),
-        rates(hits, totals),
-        *wilson(hits, totals),
-        _rates(rows, decisions.accepted & decisions.certified),
-    )
-    return [
-        Acceptance(rho, among, name, int(totals[s, g]), *(float(each[s, g]) for each in columns))
-        for s, among in enumerate(_STRATUM_NAMES[rows.notion])
-        for g, name in enumerate(names)
-    ]
+def group_figures(
+    sample: Sample[Any], notion: str, rho: float, found: Decisions
+) -> list[GroupFigures]:
+    rows, accepted = [], found.accepted
+    for at, groups in enumerate(sample.attributes):
+        attacked = count(sample, accepted ^ found.flipped, accepted, at)
+        certain = count(sample, accepted & found.certified, None, at)
+        heads = count(Sample(None, sample.y, (groups,)), accepted)
+        for label, among in zip(_AMONG[notion], strata(notion), strict=True):
+            always = attacked.rates(_ALWAYS, among)
+            pushed = attacked.rates(~ACCEPTED, among & OLD_ACCEPTED)
+            gamed = attacked.rates(ACCEPTED, among & ~OLD_ACCEPTED)
+            columns = [
+                attacked.rates(OLD_ACCEPTED, among).value,
+                always.value,
+                *always.bounds(),
+                certain.rates(ACCEPTED, among).value,
+                *(part for each in (pushed, gamed) for part in (each.value, *each.bounds())),
+            ]
+            cells = zip(groups.names, heads.weight(among), np.array(columns).T, strict=True)
+            rows += [
+                GroupFigures(rho, groups.name, label, name, int(size), *values.tolist())
+                for name, size, values in cells
+            ]
+    return rows
 
 
-def compare(rows: Problem, ours: Decisions, baseline: Decisions) -> tuple[Spread, Spread]:
-    """Our robust accuracy and our gap, each minus the baseline's on the same rows."""
-    stratum, group = np.divmod(cells(*_cells(rows)), rows.n_groups)
-    accepted = ours.robustly_accepted, baseline.robustly_accepted
-    gaps = [
-        astuple(
-            paired_spread(accepted[0][chosen], accepted[1][chosen], group[chosen], rows.n_groups)
-        )
-        for chosen in (stratum == each for each in range(len(rows.shares)))
-    ]
-    accuracy = paired_mean(ours.robustly_right(rows.y), baseline.robustly_right(rows.y))
-    return accuracy, Spread(*np.mean(gaps, axis=0).tolist())
-
-
-def _cells(rows: Problem) -> tuple[np.ndarray, np.ndarray, int, str]:
-    return rows.y, rows.groups, rows.n_groups, rows.notion
-
-
-def _rates(rows: Problem, flags: np.ndarray) -> np.ndarray:
-    return rates(*acceptance_counts(flags, *_cells(rows)))
-
-
-def _widest(rows: Problem, most: np.ndarray, fewest: np.ndarray) -> float:
-    """The widest gap when one group has the rows `most` accepted, and another the rows `fewest`."""
-    widths = []
-    for top, bottom in zip(_rates(rows, most), _rates(rows, fewest), strict=True):
-        pairs = (top[:, None] - bottom)[~np.eye(len(top), dtype=bool)]
-        widths.append(pairs.max())
-    return float(np.mean(widths))
+def clearest_pair(sample: Sample[Any], notion: str, found: Decisions) -> ClearestPair:
+    pairs = []
+    for at, groups in enumerate(sample.attributes):
+        shares = count(sample, found.robustly_accepted, None, at).acceptance(notion)
+        level = ALPHA / len(sample.attributes) / len(shares)
+        for label, rates in zip(_AMONG[notion], shares, strict=True):
+            top, bottom = rates.clearest_pair()
+            least = np.nan_to_num(rates.differences(level)[0][top, bottom], nan=-1.0)
+            names, values = (groups.names[top], groups.names[bottom]), rates.value[[top, bottom]]
+            pairs.append(ClearestPair(groups.name, label, *names, *values.tolist(), least))
+    return max(pairs, key=lambda pair: pair.least_difference)

@@ -10,8 +10,9 @@ import numpy as np
 from steadfair.core.scorers import Kernel, gaussian_kernel
 from steadfair.robust.attack import attack
 from steadfair.robust.descent import bounded, descend, hinge, whitener
-from steadfair.robust.problem import Fit, Problem, Settings
+from steadfair.robust.problem import Fit, RobustProblem
 from steadfair.robust.search import search_multipliers
+from steadfair.robust.settings import Recipe
 from steadfair.robust.smooth import Pullback, fit_smooth, robust_loss
 
 _BLOCK = 20_000  # rows
@@ -20,28 +21,29 @@ _BLOCK = 20_000  # rows
 class KernelFamily:
     """Scores Σ αⱼ·k(x, cⱼ) + b over landmarks c, with α = root·w so that ‖w‖ is the kernel's norm.
 
-    Between attacks, a row's extreme scores follow the tangent, s ∓ ρ‖∇s‖, plus what the last attack
-    found beyond it. Holding the attacked rows still instead would let the model dodge them.
+    Between attacks, a row's extreme scores follow the tangent, plus what the last attack found
+    beyond it. Holding the attacked rows still instead would let the model dodge them.
     """
 
-    def __init__(self, problem: Problem, settings: Settings) -> None:
-        X, self.problem, self.gamma = problem.X, problem, settings.gamma
-        drawn = X[
-            np.random.default_rng(settings.seed).permutation(len(X))[: 20 * settings.landmarks]
-        ]
+    def __init__(self, problem: RobustProblem, recipe: Recipe) -> None:
+        X, self.problem, self.gamma = problem.X, problem, recipe.gamma
+        drawn = X[np.random.default_rng(recipe.seed).permutation(len(X))[: 20 * recipe.landmarks]]
         # Repeated rows would waste landmarks.
         firsts = np.sort(np.unique(drawn, axis=0, return_index=True)[1])
-        self.centres = drawn[firsts[: settings.landmarks]]
+        self.centres = drawn[firsts[: recipe.landmarks]]
         values, vectors = np.linalg.eigh(gaussian_kernel(self.centres, self.centres, self.gamma))
         kept = values > 1e-9 * values[-1]
         self.root = vectors[:, kept] / np.sqrt(values[kept])
-        self.K = gaussian_kernel(X, self.centres, self.gamma)
-        self.ridge = 1.0 / (settings.C * len(X))
-        parts = (self.K[start : start + _BLOCK] @ self.root for start in range(0, len(X), _BLOCK))
-        moments = reduce(np.add, (part.T @ part for part in parts)) / len(X)
-        self.basis = whitener(moments, self.K.mean(axis=0) @ self.root, self.ridge)
-        moving = problem.movable & (problem.rho > 0)
-        self.rows = np.ascontiguousarray(X[:, moving].T)
+        middle, moving = problem.reach.middle(X), problem.reach.movable
+        self.K = gaussian_kernel(middle, self.centres, self.gamma)
+        self.ridge = 1.0 / (recipe.C * len(X))
+        shares = problem.weights / len(X)
+        means = shares @ self.K @ self.root
+        blocks = (slice(start, start + _BLOCK) for start in range(0, len(X), _BLOCK))
+        parts = (np.sqrt(shares[at, None]) * (self.K[at] @ self.root - means) for at in blocks)
+        self.basis = whitener([reduce(np.add, (p.T @ p for p in parts))], means, self.ridge)
+        self.size = len(means) + 1
+        self.rows = np.ascontiguousarray(middle[:, moving].T)
         self.marks = np.vstack([np.ones(len(self.centres)), self.centres[:, moving].T])
         self.beyond = np.zeros((2, len(X)))
 
@@ -58,36 +60,33 @@ class KernelFamily:
     def extremes(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray, Pullback]:
         # ∇s = 2γ·Σ αⱼ·k(x, cⱼ)·(cⱼ − x), so one product with K gives the score and its gradient.
         sums = (self.marks * (self.root @ theta[:-1])) @ self.K.T
-        slope = sums[1:] - sums[0] * self.rows
-        stretch = 2.0 * self.gamma * self.problem.rho
-        norm = np.sqrt(stretch**2 * np.einsum("ij,ij->j", slope, slope) + 1e-6)
+        gradient = 2.0 * self.gamma * (sums[1:] - sums[0] * self.rows)
+        swing, slope = self.problem.reach.soft_swing(gradient)
 
         def pullback(d_low: np.ndarray, d_high: np.ndarray) -> np.ndarray:
-            d_score, d_slope = d_low + d_high, slope * ((d_high - d_low) * stretch**2 / norm)
+            d_score, d_slope = d_low + d_high, slope * (2.0 * self.gamma * (d_high - d_low))
             d_sums = np.vstack([d_score - np.einsum("ij,ij->j", d_slope, self.rows), d_slope])
             d_coef = np.einsum("ij,ij->j", d_sums @ self.K, self.marks)
             return np.append(d_coef @ self.root, d_score.sum())
 
         score = sums[0] + theta[-1]
-        return score - norm + self.beyond[0], score + norm + self.beyond[1], pullback
+        return score - swing + self.beyond[0], score + swing + self.beyond[1], pullback
 
     def anchor(self, theta: np.ndarray) -> None:
-        if self.problem.rho > 0:
+        if self.problem.reach.moves:
             scorer = self.scorer(theta)
             found = [scorer.score(self.attacked(scorer, towards)) for towards in (-1.0, 1.0)]
             self.beyond += np.array(found) - self.extremes(theta)[:2]
 
     def attacked(self, scorer: Kernel, towards: np.ndarray | float) -> np.ndarray:
-        problem = self.problem
-        # The score bends over distances near 1/√γ; a much smaller ball needs one step.
-        steps = 1 if self.gamma * problem.rho**2 < 0.02 else 4
-        return attack(
-            scorer, problem.X, towards, problem.rho, problem.movable, steps=steps, starts=1
-        )
+        reach = self.problem.reach
+        # The score bends over distances near 1/√γ; a much smaller reach needs one step.
+        steps = 1 if self.gamma * reach.radius**2 < 0.02 else 4
+        return attack(scorer, self.problem.X, towards, reach, steps=steps, starts=1)
 
     def features(self, X: np.ndarray) -> np.ndarray:
         """Nyström features and a column of ones, in single precision to halve their memory."""
-        result = np.ones((len(X), len(self.basis)), dtype=np.float32)
+        result = np.ones((len(X), self.size), dtype=np.float32)
         for start in range(0, len(X), _BLOCK):
             block = slice(start, start + _BLOCK)
             result[block, :-1] = gaussian_kernel(X[block], self.centres, self.gamma) @ self.root
@@ -97,25 +96,25 @@ class KernelFamily:
         return Kernel(self.centres, self.root @ theta[:-1], self.gamma, float(theta[-1]))
 
 
-def fit_kernel(problem: Problem, settings: Settings) -> Fit:
-    family = KernelFamily(problem, settings)
-    rough, loss = family.thinned(), bounded if settings.relaxation == "smooth" else hinge
-    theta = descend(robust_loss(rough, loss), np.zeros(len(family.basis)), family.basis, steps=60)
+def fit_kernel(problem: RobustProblem, recipe: Recipe) -> Fit:
+    family = KernelFamily(problem, recipe)
+    rough, loss = family.thinned(), bounded if recipe.relaxation == "smooth" else hinge
+    theta = descend(robust_loss(rough, loss), np.zeros(family.size), family.basis, steps=60)
     family.anchor(theta)
     theta = descend(robust_loss(family, loss), theta, family.basis, steps=20)
-    if settings.relaxation == "smooth" or problem.max_gap is None:
+    if recipe.relaxation == "smooth" or problem.max_gap is None:
         return fit_smooth(family, theta, rough)
     return _fit_hinge(problem, family, theta)
 
 
-def _fit_hinge(problem: Problem, family: KernelFamily, theta: np.ndarray) -> Fit:
+def _fit_hinge(problem: RobustProblem, family: KernelFamily, theta: np.ndarray) -> Fit:
     """The thesis's procedure for 4.55: attack, add the attacked rows, solve the convex problem.
 
     A row's loss is the worst over its copies from the last three attacks against its label. The gap
     takes its latest copy pushed towards refusal, which keeps the lower term convex.
     """
     y = problem.y
-    copies: deque[np.ndarray] = deque(maxlen=3 if problem.rho > 0 else 1)
+    copies: deque[np.ndarray] = deque(maxlen=3 if problem.reach.moves else 1)
 
     def solve(pull: np.ndarray) -> Kernel:
         nonlocal theta
@@ -127,6 +126,7 @@ def _fit_hinge(problem: Problem, family: KernelFamily, theta: np.ndarray) -> Fit
             single = theta.astype(np.float32)
             margins = y * np.array([each @ single for each in copies], dtype=float)
             loss, slope = hinge(margins.min(axis=0))
+            loss, slope = problem.weights * loss, problem.weights * slope
             # max(−1, s) is hinge(−s) − 1, so both terms are hinges, towards the weight's sign.
             term, term_slope = hinge(np.sign(weights) * (pushed @ single))
             total = ((weights * term_slope).astype(np.float32) @ pushed).astype(float)

@@ -1,52 +1,102 @@
-"""Which columns of a plain array the attacker moves."""
+"""The Python API's arguments `movable`, `norm`, `budgets` and `monotone`."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+from pydantic import ValidationError
 
-from steadfair.core.errors import InputError, suggestion
-from steadfair.models.arguments import checked_number
+from steadfair.core.errors import InputError
+from steadfair.models.arguments import check_choice, checked_number
+from steadfair.robust.reach import Reach
+from steadfair.robust.threat import Threat, Wiring
 
 
-def movable_columns(given: Any, X: np.ndarray, names: Sequence[str]) -> np.ndarray:
-    """From None or "numeric" (columns with over two values), "all", names, positions or a mask."""
-    width = X.shape[1]
-    if given is None or isinstance(given, str) and given == "numeric":
-        return ((X.min(axis=0) < X) & (X.max(axis=0) > X)).any(axis=0)
+def is_default(movable: Any) -> bool:
+    return movable is None or (isinstance(movable, str) and movable == "numeric")
+
+
+def varied(X: np.ndarray) -> np.ndarray:
+    """Which columns hold more than two values."""
+    return ((np.fmin.reduce(X) < X) & (np.fmax.reduce(X) > X)).any(axis=0)
+
+
+def by_name(key: str, given: Any, columns: Sequence[str]) -> dict[str, Any]:
+    """A mapping whose keys are names of X's columns, or their positions."""
+    if not isinstance(given, Mapping):
+        raise InputError(f"{key} must map columns to values, but is {given!r:.60}.")
+    last = len(columns) - 1
+    return {
+        name if isinstance(name, str) else columns[checked_number(key, name, 0, last, Integral)]: (
+            value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+        )
+        for name, value in given.items()
+    }
+
+
+def _mask(given: Any, wiring: Wiring, names: Sequence[str]) -> np.ndarray:
+    """From "all", a mask, positions, or the names of the model's inputs or of their columns."""
+    width = len(wiring.slopes)
     if isinstance(given, str) and given == "all":
         return np.ones(width, dtype=bool)
     chosen = list(given) if np.iterable(given) and not isinstance(given, str) else [given]
     if chosen and all(isinstance(each, bool | np.bool_) for each in chosen):
         if len(chosen) != width:
             raise InputError(f"movable is a mask of {len(chosen)}, but X has {width} columns.")
-        if hasattr(given, "iloc") and names and set(given.index) == set(names):
+        if hasattr(given, "iloc") and set(given.index) == set(names):
             return given[list(names)].to_numpy(dtype=bool)
         if hasattr(given, "iloc") and list(given.index) != list(range(width)):
             raise InputError("movable is a mask whose index is not the columns of X.")
         return np.array(chosen)
-    mask = np.zeros(width, dtype=bool)
-    for each in chosen:
-        if isinstance(each, str) and each not in names:
-            advice = suggestion(each, names) if names else "X has no column names; give positions."
-            raise InputError(f"movable names {each!r}, which is not a column of X. {advice}")
-        place = names.index(each) if isinstance(each, str) else each
-        mask[checked_number("movable", place, 0, width - 1, Integral)] = True
+    places = {name: at for at, name in enumerate(names)}
+    raw = [each for each in chosen if isinstance(each, str) and each not in places]
+    wiring.check("movable", raw)
+    mask = np.isin(wiring.sources, raw)
+    for each in (each for each in chosen if each not in raw):
+        mask[checked_number("movable", places.get(each, each), 0, width - 1, Integral)] = True
     return mask
 
 
-def check_threat(X: np.ndarray, movable: np.ndarray) -> None:
-    if not movable.any():
+def read_reach(
+    movable: Any,
+    norm: Any,
+    budgets: Any,
+    X: np.ndarray,
+    wiring: Wiring,
+    columns: Sequence[str],
+    inputs: Sequence[str],
+) -> Reach:
+    """The reach at radius 1. `X` holds the model's `inputs`, which come from the `columns`."""
+    norm = ("l2" if budgets is None else "box") if norm is None else norm
+    check_choice("norm", norm, ("l2", "box"))
+    if budgets is None and is_default(movable):
+        return Reach.even(varied(X) & (wiring.slopes != 0), norm)
+    if budgets is None:
+        return Reach.even(_mask(movable, wiring, inputs), norm)
+    if norm != "box" or not is_default(movable) or not len(budgets):
+        raise InputError(
+            "budgets name the columns that move, one or more, each within its own range: "
+            "leave out movable and norm."
+        )
+    try:
+        return Threat(norm="box", budgets=by_name("budgets", budgets, columns)).reach(wiring)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InputError(f"The budget of {fault['loc'][1]!r} is wrong: {fault['msg']}.") from None
+
+
+def check_reach(X: np.ndarray, reach: Reach, budgeted: bool) -> None:
+    if not reach.moves:
         raise InputError(
             "No column of X is movable, so nothing could be attacked. By default only columns with "
             "more than two values move: name others in movable, or pass movable='all'."
         )
-    spreads = np.array([X[:, column].std() for column in np.flatnonzero(movable)])
-    if not 0.2 < spreads.max() < 5:
+    spread = np.fmax.reduce([np.nanstd(X[:, column]) for column in np.flatnonzero(reach.movable)])
+    if not budgeted and not 0.2 < spread < 5:
         warnings.warn(
-            f"The widest movable column has a standard deviation of {spreads.max():.3g}, and rho "
-            "is measured in X's own units. Put a StandardScaler before the model.",
+            f"The widest movable column has a standard deviation of {spread:.3g}, and rho is "
+            "measured in its own units. Give budgets, or put a StandardScaler before the model.",
             stacklevel=3,
         )

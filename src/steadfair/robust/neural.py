@@ -7,13 +7,16 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from steadfair.core.scorers import Scorer
+from steadfair.models.kinds import Scorer
 from steadfair.nets.mlp import Layers, forward, init_layers, to_scorer
-from steadfair.robust.problem import Fit, Problem, Settings
+from steadfair.robust.problem import Fit, RobustProblem
+from steadfair.robust.reach import Norm
 from steadfair.robust.search import search_multipliers
+from steadfair.robust.settings import Recipe
 
 _BATCH = 256
 _TEMPERATURE = 0.35
+_STIFFNESS = 2.0
 
 # Stand-ins for "refused" where a row's weight lifts it, and for "accepted" where it lowers it.
 _TERMS = {
@@ -23,36 +26,48 @@ _TERMS = {
 
 
 def _attacked_scores(
-    layers: Layers, X: jax.Array, towards: float, rho: float, columns: jax.Array
+    layers: Layers,
+    X: jax.Array,
+    towards: jax.Array,
+    columns: jax.Array,
+    half: jax.Array,
+    norm: Norm,
 ) -> jax.Array:
     """Scores after three projected gradient steps. No gradient flows through the attack."""
     (W, b), rest = layers[0], layers[1:]
-    home, moving = X @ W + b, W[columns]
+    home, moving = X @ W + b, W[columns] * half[:, None]
 
-    def scores(shift: jax.Array) -> jax.Array:
-        return forward(rest, jax.nn.relu(home + shift @ moving))
+    def scores(u: jax.Array) -> jax.Array:
+        return forward(rest, jax.nn.relu(home + u @ moving))
 
-    def step(shift: jax.Array, length: jax.Array) -> tuple[jax.Array, None]:
-        gradient = jax.grad(lambda shift: towards * scores(shift).sum())(shift)
-        shift += length * gradient / (jnp.linalg.norm(gradient, axis=1, keepdims=True) + 1e-12)
-        return shift * rho / jnp.maximum(jnp.linalg.norm(shift, axis=1, keepdims=True), rho), None
+    def size(vectors: jax.Array) -> jax.Array:
+        if norm == "box":
+            return jnp.abs(vectors)
+        return jnp.linalg.norm(vectors, axis=1, keepdims=True)
 
-    shift = jnp.zeros((len(X), len(columns)))
+    def step(u: jax.Array, length: jax.Array) -> tuple[jax.Array, None]:
+        gradient = jax.grad(lambda u: towards * scores(u).sum())(u)
+        u += length * gradient / (size(gradient) + 1e-12)
+        return u / jnp.maximum(size(u), 1.0), None
+
+    u = jnp.zeros((len(X), len(columns)))
     if len(columns):
-        shift = jax.lax.scan(step, shift, rho * jnp.array([1.0, 1.0, 0.5]))[0]
-    return scores(jax.lax.stop_gradient(shift))
+        u = jax.lax.scan(step, u, jnp.array([1.0, 1.0, 0.5]))[0]
+    return scores(jax.lax.stop_gradient(u))
 
 
-@partial(jax.jit, static_argnames="relaxation")
+@partial(jax.jit, static_argnames=("relaxation", "norm"))
 def _train(
     layers: Layers,
-    data: tuple[jax.Array, jax.Array, jax.Array],
+    data: tuple[jax.Array, ...],
     key: jax.Array,
     count: int,
     columns: jax.Array,
-    rho: float,
+    half: jax.Array,
+    norm: Norm,
     ridge: float,
     rate: float,
+    stiffness: float,
     steps: int,
     relaxation: str,
 ) -> Layers:
@@ -61,13 +76,17 @@ def _train(
     The gap's term is a weighted mean, so a batch's estimate of it has no bias.
     """
 
-    def cost(layers: Layers, X: jax.Array, y: jax.Array, weights: jax.Array) -> jax.Array:
-        directions = jnp.array([-1.0, 1.0])
-        low, high = jax.vmap(lambda way: _attacked_scores(layers, X, way, rho, columns))(directions)
+    def cost(
+        layers: Layers, X: jax.Array, y: jax.Array, weights: jax.Array, pulls: jax.Array
+    ) -> jax.Array:
+        attacked = partial(_attacked_scores, layers, X, columns=columns, half=half, norm=norm)
+        low, high = jax.vmap(attacked)(jnp.array([-1.0, 1.0]))
         # The same loss as descent.bounded.
         loss = 2.0 - 2.0 * jnp.exp(jax.nn.log_sigmoid(2.0 * jnp.where(y > 0, low, -high)) / 2)
-        term = jnp.abs(weights) * _TERMS[relaxation](jnp.sign(weights) * low)
-        return jnp.mean(loss + term) + ridge * sum(jnp.sum(W**2) for W, _ in layers) / 2
+        term = jnp.abs(pulls) * _TERMS[relaxation](jnp.sign(pulls) * low)
+        lean = jnp.mean(pulls * jax.nn.sigmoid(low / _TEMPERATURE))
+        size = sum(jnp.sum(W**2) for W, _ in layers)
+        return jnp.mean(weights * loss + term) + (ridge * size + stiffness * lean**2) / 2
 
     adam = optax.adam(lambda step: rate * (1.0 - step / steps))
 
@@ -88,27 +107,35 @@ def _padded(values: np.ndarray) -> jax.Array:
     return jnp.asarray(np.pad(values.astype(np.float32), widths))
 
 
-def fit_neural(problem: Problem, settings: Settings) -> Fit:
+def fit_neural(problem: RobustProblem, recipe: Recipe) -> Fit:
     """Train without the bound, then fine-tune that network afresh for each set of multipliers."""
     rows, inputs = problem.X.shape
-    keys = jax.random.split(jax.random.key(settings.seed), 3)
-    X, y = _padded(problem.X), _padded(problem.y)
-    columns = np.flatnonzero(problem.movable & (problem.rho > 0))
+    keys = jax.random.split(jax.random.key(recipe.seed), 3)
+    reach = problem.reach
+    data = [_padded(each) for each in (reach.middle(problem.X), problem.y, problem.weights)]
     steps = max(600, 5 * rows // _BATCH)
     train = partial(
         _train,
         count=rows,
-        columns=columns,
-        rho=float(problem.rho),
-        ridge=1.0 / (settings.C * rows),
+        columns=np.flatnonzero(reach.movable),
+        half=reach.half,
+        norm=reach.norm if reach.moves else "l2",
+        ridge=1.0 / (recipe.C * rows),
         steps=steps,
-        relaxation=settings.relaxation,
+        relaxation=recipe.relaxation,
     )
-    start = init_layers(keys[0], (inputs, *settings.hidden, 1))
-    start = train(start, (X, y, jnp.zeros_like(y)), keys[1], rate=0.03)
+    start = init_layers(keys[0], (inputs, *recipe.hidden, 1))
+    start = train(start, (*data, jnp.zeros_like(data[1])), keys[1], rate=0.03, stiffness=0.0)
 
-    def solve(pull: np.ndarray) -> Scorer:
-        weights = _padded(problem.row_weights(pull))
-        return to_scorer(train(start, (X, y, weights), keys[2], rate=0.01))
+    def solve(stiffness: float, pull: np.ndarray) -> Scorer:
+        pulls = _padded(problem.row_weights(pull))
+        stiffness /= max(float(np.abs(pull).sum()) / 2, 1e-6) ** 2
+        return to_scorer(train(start, (*data, pulls), keys[2], rate=0.01, stiffness=stiffness))
 
-    return search_multipliers(problem, to_scorer(start), solve)
+    found = search_multipliers(problem, to_scorer(start), partial(solve, 0.0))
+    if found.bound_met:
+        return found
+    # Multipliers alone can throw the gap from one side to the other. Its square holds it between
+    # them, but comes second, since a batch's estimate of a square is noisy.
+    held = search_multipliers(problem, to_scorer(start), partial(solve, _STIFFNESS))
+    return min(found, held, key=lambda each: each.gap)

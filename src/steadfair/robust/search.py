@@ -9,39 +9,41 @@ from dataclasses import replace
 
 import numpy as np
 
-from steadfair.core.scorers import Kernel, Linear, Scorer
-from steadfair.metrics.acceptance import acceptance_gap
+from steadfair.core.scorers import Kernel, Linear
+from steadfair.models.kinds import Scorer
 from steadfair.robust.attack import attack
-from steadfair.robust.decisions import constant_accuracy, decide, is_constant
-from steadfair.robust.problem import Fit, Problem
+from steadfair.robust.decisions import decide
+from steadfair.robust.problem import Fit, RobustProblem
+from steadfair.trees.ensemble import Ensemble
 
 AIM = 0.85  # the share of the bound aimed at, since a counted gap moves in jumps
 
 
-def judge(problem: Problem, scorer: Scorer) -> Fit:
+def judge(problem: RobustProblem, scorer: Scorer) -> Fit:
     """Count the gap and the robust accuracy with the attack that evaluation uses."""
-    decisions = decide(scorer, problem.X, problem.rho, problem.movable)
-    gap = _gap(problem, decisions.robustly_accepted)
+    decisions = decide(scorer, problem.X, problem.reach)
+    gap = float(problem.gap(decisions.robustly_accepted))
     return Fit(
         scorer,
-        decisions.robust_accuracy(problem.y),
+        problem.mean(decisions.robustly_right(problem.y)),
         gap,
         problem.cell_means(decisions.robustly_accepted),
         bound_met=problem.max_gap is None or gap <= problem.max_gap,
-        constant=is_constant(decisions.accepted, problem.y),
+        constant=bool(problem.overall(decisions.accepted).constant()),
     )
 
 
-def _gap(problem: Problem, accepted: np.ndarray) -> float:
-    return acceptance_gap(accepted, problem.y, problem.groups, problem.n_groups, problem.notion)
+def _lead(problem: RobustProblem, fit: Fit) -> float:
+    """Over a constant model, less the noise of summing in another order."""
+    return round(fit.robust_accuracy - problem.constant_accuracy, 12)
 
 
-def useful(problem: Problem, fit: Fit) -> bool:
+def useful(problem: RobustProblem, fit: Fit) -> bool:
     """Whether the model meets the bound and beats a constant one."""
-    return fit.bound_met and not fit.constant and fit.robust_accuracy > constant_accuracy(problem.y)
+    return fit.bound_met and not fit.constant and _lead(problem, fit) > 0
 
 
-def best(problem: Problem, fits: Iterable[Fit]) -> Fit:
+def best(problem: RobustProblem, fits: Iterable[Fit]) -> Fit:
     """The most accurate model that meets the bound, or else the one that comes nearest."""
 
     def rank(fit: Fit) -> tuple[bool, bool, float]:
@@ -57,35 +59,42 @@ def best(problem: Problem, fits: Iterable[Fit]) -> Fit:
         shifted = [_shift_threshold(problem, fit.scorer) for fit in nearest]
         seen += [fit for fit in shifted if useful(problem, fit)]
     found = max(seen, key=rank)
-    if found.bound_met and found.robust_accuracy < constant_accuracy(problem.y):
+    if found.bound_met and _lead(problem, found) < 0:
         # A constant model meets the bound too and is more accurate. It gets flagged as such.
-        return judge(problem, _rescaled(found.scorer, 0.0, 1.0 if problem.y.mean() > 0 else -1.0))
+        return constant_model(problem, found.scorer)
     return found
 
 
-def _shift_threshold(problem: Problem, scorer: Scorer) -> Fit:
+def constant_model(problem: RobustProblem, like: Scorer) -> Fit:
+    """The model of the same family that gives everyone the commoner label."""
+    return judge(problem, rescaled(like, 0.0, 1.0 if problem.mean(problem.y) > 0 else -1.0))
+
+
+def _shift_threshold(problem: RobustProblem, scorer: Scorer) -> Fit:
     """The last resort: the most accurate intercept, shared by all groups, that meets the bound."""
-    X, y, rho, movable = problem.X, problem.y, problem.rho, problem.movable
+    assert not isinstance(scorer, Ensemble)
     bound = 1.0 if problem.max_gap is None else problem.max_gap
     low, high = (
-        scorer.score(attack(scorer, X, towards, rho, movable, steps=5, starts=1))
+        scorer.score(attack(scorer, problem.X, towards, problem.reach, steps=5, starts=1))
         for towards in (-1.0, 1.0)
     )
     levels = np.unique(np.quantile(low, np.linspace(0, 1, 201), method="lower"))
     cut = max(
         [0.0, *(levels[1:] + levels[:-1]) / 2],
         key=lambda cut: (
-            not _gap(problem, low > cut) > bound,  # with one group, the gap is NaN
-            np.mean(np.where(y > 0, low > cut, high <= cut)),
+            not problem.gap(low > cut) > bound,  # with one group, the gap is NaN
+            problem.mean(np.where(problem.y > 0, low > cut, high <= cut)),
         ),
     )
-    return judge(problem, _rescaled(scorer, 1.0, -float(cut)))
+    return judge(problem, rescaled(scorer, 1.0, -float(cut)))
 
 
-def _rescaled(scorer: Scorer, factor: float, shift: float) -> Scorer:
+def rescaled(scorer: Scorer, factor: float, shift: float) -> Scorer:
     """The model whose score is factor·score + shift."""
     if isinstance(scorer, Linear):
         return Linear(factor * scorer.w, factor * scorer.b + shift)
+    if isinstance(scorer, Ensemble):
+        return replace(scorer, value=factor * scorer.value, base=factor * scorer.base + shift)
     if isinstance(scorer, Kernel):
         return replace(scorer, coef=factor * scorer.coef, b=factor * scorer.b + shift)
     weights = [*scorer.weights[:-1], factor * scorer.weights[-1]]
@@ -116,7 +125,7 @@ def _beyond(distance: np.ndarray, width: float) -> np.ndarray:
 
 
 def search_multipliers(
-    problem: Problem, start: Scorer, solve: Callable[[np.ndarray], Scorer], rounds: int = 16
+    problem: RobustProblem, start: Scorer, solve: Callable[[np.ndarray], Scorer], rounds: int = 16
 ) -> Fit:
     """Dual ascent on the counted rates, from the unbounded model `start`.
 

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit
 
-from steadfair.core.scorers import Scorer
+from steadfair.models.kinds import Scorer
 from steadfair.robust.descent import Loss, Objective, bounded, descend
-from steadfair.robust.problem import Fit, Problem
+from steadfair.robust.problem import Fit, RobustProblem
 from steadfair.robust.search import AIM, best, judge, next_pull, useful
 
 _TEMPERATURES = (0.3, 0.18, *(max(0.01, 0.11 * 0.85**turn) for turn in range(26)))
@@ -23,9 +24,9 @@ Pullback = Callable[[np.ndarray, np.ndarray], np.ndarray]
 class Family(Protocol):
     """A family's worst-case scores on the training rows, as a differentiable function of θ."""
 
-    problem: Problem
+    problem: RobustProblem
     ridge: float
-    basis: np.ndarray
+    basis: sparse.csr_array
 
     def extremes(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray, Pullback]: ...
 
@@ -41,48 +42,49 @@ Penalty = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 def robust_loss(family: Family, loss: Loss, penalty: Penalty | None = None) -> Objective:
     """mean loss(worst margin) + ridge·‖w‖²/2 + penalty(lowest scores)."""
-    favourable = family.problem.y > 0
+    favourable, weights = family.problem.y > 0, family.problem.weights / len(family.problem.y)
 
     def objective(theta: np.ndarray) -> tuple[float, np.ndarray]:
         low, high, pullback = family.extremes(theta)
         losses, slope = loss(np.where(favourable, low, -high))
-        slope /= len(slope)
+        slope *= weights
         extra, extra_slope = penalty(low) if penalty else (0.0, 0.0)
         gradient = pullback(slope * favourable + extra_slope, -slope * ~favourable)
         w = theta[:-1]
         gradient[:-1] += family.ridge * w
-        return losses.mean() + family.ridge * (w @ w) / 2 + extra, gradient
+        return weights @ losses + family.ridge * (w @ w) / 2 + extra, gradient
 
     return objective
 
 
-def soften(low: np.ndarray, temperature: float) -> tuple[np.ndarray, float]:
+def soften(low: np.ndarray, weights: np.ndarray, temperature: float) -> tuple[np.ndarray, float]:
     """Sigmoids that stand in for "low > 0", and their scale.
 
     The scale follows the scores' own size. Were it fixed, shrinking w would bring every group's
     mean sigmoid to ½ and close the smooth gap without changing one decision.
     """
-    scale = temperature * (np.abs(low).mean() + 1e-12)
+    scale = temperature * (weights @ np.abs(low) / len(low) + 1e-12)
     return expit(low / scale), scale
 
 
 def gap_penalty(
-    problem: Problem, temperature: float, offset: np.ndarray, pull: np.ndarray, width: float
+    problem: RobustProblem, temperature: float, offset: np.ndarray, pull: np.ndarray, width: float
 ) -> Penalty:
     """The augmented Lagrangian of the bound on the cells' mean sigmoids, moved by `offset`."""
     step = _steps(problem)
 
     def penalty(low: np.ndarray) -> tuple[float, np.ndarray]:
-        soft, scale = soften(low, temperature)
+        soft, scale = soften(low, problem.weights, temperature)
         force = next_pull(pull, problem.cell_means(soft) + offset, step, width)
         slope = -problem.row_weights(force) * soft * (1.0 - soft) / (scale * len(low))
-        slope -= (slope @ low) * np.sign(low) * temperature / (scale * len(low))  # via the scale
+        # The scale moves with the scores too.
+        slope -= (slope @ low) * problem.weights * np.sign(low) * temperature / (scale * len(low))
         return float(np.sum(force**2 / np.maximum(step, 1e-300)) / 2), slope
 
     return penalty
 
 
-def _steps(problem: Problem) -> np.ndarray:
+def _steps(problem: RobustProblem) -> np.ndarray:
     return _STIFFNESS * np.sqrt(problem.shares)
 
 
@@ -99,7 +101,8 @@ def fit_smooth(family: Family, theta: np.ndarray, rough: Family | None = None) -
     width = AIM * problem.max_gap
 
     def soft_rates(part: Family, temperature: float) -> np.ndarray:
-        return part.problem.cell_means(soften(part.extremes(theta)[0], temperature)[0])
+        soft, _ = soften(part.extremes(theta)[0], part.problem.weights, temperature)
+        return part.problem.cell_means(soft)
 
     for turn, temperature in enumerate(_TEMPERATURES):
         part = rough if rough and turn < _BLUNT else family

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steadfair.core.scorers import Kernel, Linear, Scorer
+from steadfair.core.scorers import Kernel, Linear
+from steadfair.models.kinds import Scorer
 from steadfair.robust.certify import kernel_norm, score_bounds
-from steadfair.robust.problem import Problem
+from steadfair.robust.problem import RobustProblem
 
 DELTA = 0.05  # the chance that any of the theorem's statements fails
 
@@ -23,8 +24,12 @@ class Guarantee:
     gap_slack: float
 
 
-def guarantee(scorer: Scorer, train: Problem, test: Problem, rho: float) -> Guarantee | None:
-    """None where the bound is not known to hold: for networks, and for kernels at ρ > 0."""
+def guarantee(scorer: Scorer, train: RobustProblem, test: RobustProblem) -> Guarantee | None:
+    """None where it is not known to hold: see docs/robust.md."""
+    rows, reach = train.sample, train.reach
+    if rows.weights is not None or rows.persons is not None or len(rows.attributes) > 1:
+        return None
+    rho = reach.radius + float(np.linalg.norm(reach.centre))  # no move is longer
     if isinstance(scorer, Linear):
         norm, lengths = float(np.linalg.norm(scorer.w)), np.einsum("ij,ij->i", train.X, train.X)
     elif isinstance(scorer, Kernel) and rho == 0:
@@ -42,7 +47,7 @@ def guarantee(scorer: Scorer, train: Problem, test: Problem, rho: float) -> Guar
     # A spread is the difference of two cells, so the two largest terms of a stratum cover it.
     pairs = np.sort(np.where(sizes > 0, terms, 0.0), axis=1)[:, -2:]
     whole = uniform_term(2**j, lengths.mean(), rho, np.array(len(train.y)), delta)
-    (train_loss, train_gap), (loss, gap) = (_ramps(scorer, rows, rho) for rows in (train, test))
+    (train_loss, train_gap), (loss, gap) = (_ramps(scorer, each) for each in (train, test))
     return Guarantee(train_loss, loss, 2 * float(whole), train_gap, gap, 2 * float(pairs.sum()))
 
 
@@ -57,8 +62,8 @@ def uniform_term(
     return 2 * rademacher + 3 * np.sqrt(np.log(4 / delta) / (2 * rows))
 
 
-def _ramps(scorer: Scorer, rows: Problem, rho: float) -> tuple[float, float]:
-    low, high = score_bounds(scorer, rows.X, rho, rows.movable)
+def _ramps(scorer: Linear | Kernel, rows: RobustProblem) -> tuple[float, float]:
+    low, high = score_bounds(scorer, rows.X, rows.reach)
     loss = np.clip(1 - np.where(rows.y > 0, low, -high), 0, 1)
     refusal = np.where(rows.shares > 0, rows.cell_means(np.clip(1 - low, 0, 1)), np.nan)
     return float(loss.mean()), float(np.ptp(refusal, axis=1).mean())

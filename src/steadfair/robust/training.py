@@ -1,45 +1,90 @@
 """The workflow's steps that train: tune, then fit."""
 
-from dataclasses import asdict, replace
+from dataclasses import dataclass, replace
 
-from steadfair.core.store import Tree
-from steadfair.data.splits import make_folds
-from steadfair.models.rules import model_tree, own_rule
+import numpy as np
+
+from steadfair.data.dataset import Dataset
+from steadfair.data.encoder import Encoder
+from steadfair.data.folds import assign_folds
+from steadfair.data.groups import check_group_sizes
+from steadfair.data.splits import Split
+from steadfair.models.kinds import Encoded
+from steadfair.models.saved import SavedModel
 from steadfair.robust.fit import fit
-from steadfair.robust.problem import Settings
-from steadfair.robust.rows import Rows
-from steadfair.robust.tune import Trial, candidates, choose, tune
+from steadfair.robust.problem import Fit, RobustProblem
+from steadfair.robust.reach import Reach
+from steadfair.robust.settings import Conditions, RobustFitSettings, RobustTuneSettings
+from steadfair.robust.threat import Wiring
+from steadfair.robust.tune import Tuned, candidates, tune
 
 
-def tune_step(rows: Rows, job: Tree) -> Tree:
-    problem = rows.problem(rows.split.train, job["rho"])
-    settings = Settings(**job["family"], seed=rows.split.seed)
-    grid = candidates(problem.X, settings.model, job["grid"]["C"], job["grid"]["gamma"])
-    trials = tune(problem, settings, grid, make_folds(rows.data, rows.split, job["folds"]))
-    return {"trials": [asdict(trial) for trial in trials]}
+@dataclass(frozen=True)
+class RobustFitted:
+    models: dict[str, SavedModel]  # one
+    settings: RobustFitSettings
+    tuned: Tuned
+    bound_met: bool
+    constant: bool
+    validation_gap: float
+    monotone: dict[str, str]  # column → up or down
 
 
-def fit_step(rows: Rows, job: Tree, tuned: Tree) -> Tree:
-    trial, bound = choose([Trial(**each) for each in tuned["trials"]]), job["bound"]
-    settings = Settings(**job["family"], C=trial.C, gamma=trial.gamma, seed=rows.split.seed)
-    problem = rows.problem(rows.split.train, job["rho"])
+def pose(conditions: Conditions, data: Dataset, split: Split) -> tuple[Encoder, RobustProblem]:
+    """The encoder that the training rows give, and those rows as a problem with no bound."""
+    sample, threat = split.training(data), conditions.threat
+    encoder = Encoder.fit(sample.X, data.inputs, data.encoding)
+    # Trees split a category's codes best, but only its one-hot columns can move.
+    if conditions.model == "trees" and threat:
+        moving = threat.reach(Wiring.of(encoder)).movable
+        encoder = encoder if (moving & encoder.holds("onehot")).any() else encoder.coded()
+    wiring = Wiring.of(encoder)
+    reach = threat.reach(wiring) if threat else Reach.even(np.zeros(len(wiring.slopes), bool))
+    return encoder, RobustProblem(
+        sample.with_inputs(encoder.transform(sample.X)),
+        reach.at(conditions.rho),
+        categorical=encoder.holds("codes"),
+        monotone=wiring.directions(conditions.monotone),
+    )
+
+
+def tune_step(settings: RobustTuneSettings, data: Dataset, split: Split) -> Tuned:
+    _, problem = pose(settings.conditions, data, split)
+    recipe = settings.recipe.model_copy(update={"seed": split.seed})
+    fold = assign_folds(problem.sample, settings.conditions.folds, split.seed)
+    return tune(problem, candidates(problem, recipe, settings.choices), fold)
+
+
+def _directions(fitted: Fit, encoder: Encoder) -> dict[str, str]:
+    signs = np.zeros(len(encoder.sources)) if fitted.monotone is None else fitted.monotone
+    pairs = zip(encoder.sources, signs * encoder.numeric, strict=True)
+    return {name: "up" if sign > 0 else "down" for name, sign in pairs if sign}
+
+
+def fit_step(
+    settings: RobustFitSettings, data: Dataset, split: Split, tuned: Tuned
+) -> RobustFitted:
+    conditions, bound, recipe, fold = settings.conditions, settings.bound, tuned.recipe, None
+    encoder, problem = pose(conditions, data, split)
     if bound:
-        problem = replace(problem, notion=bound["notion"], max_gap=bound["max_gap"])
-        settings = replace(settings, relaxation=bound["relaxation"])
-    fitted = fit(problem, settings)
+        check_group_sizes(problem.sample.attributes, problem.y)
+        problem = replace(problem, notion=bound.notion, max_gap=bound.max_gap)
+        recipe = recipe.model_copy(update={"relaxation": bound.relaxation})
+        fold = assign_folds(problem.sample, conditions.folds, split.seed)
+    fitted = fit(problem, recipe, fold)
+    monotone = _directions(fitted, encoder)
     about = {
         "study": "robust",
-        **job["family"],
-        "relaxation": settings.relaxation,
-        "method": job["method"],
-        "train_rho": job["rho"],
-        "movable": job["movable"],
-        "bound": bound,
+        "method": settings.method,
+        **recipe.used(),
+        "train_rho": conditions.rho,
+        **(conditions.threat.model_dump(mode="json") if conditions.threat else {"movable": None}),
+        "monotone": monotone,
+        "bound": bound and bound.model_dump(),
         "bound_met": fitted.bound_met,
         "constant": fitted.constant,
-        "C": trial.C,
-        "gamma": trial.gamma or None,
-        "optimism": trial.trained - trial.validated,
+        "optimism": tuned.optimism,
     }
-    rule = own_rule(rows.encoder, fitted.scorer)
-    return {"models": {job["name"]: model_tree(rule, rows.data.labels, about)}}
+    models = {settings.name: SavedModel.of(Encoded(encoder, fitted.scorer), data, about)}
+    flags = fitted.bound_met, fitted.constant
+    return RobustFitted(models, settings, tuned, *flags, fitted.validation_gap, monotone)

@@ -1,68 +1,63 @@
-"""Choose the regularisation and the kernel's width by cross-validated robust accuracy.
+"""Choose the regularisation, the kernel's width or the trees' size by validated robust accuracy.
 
 Candidates are fitted without the bound, so one tuning serves every notion, bound and relaxation.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 
 import numpy as np
 
+from steadfair.data.validation import out_of_fold
 from steadfair.robust.decisions import decide
 from steadfair.robust.fit import fit
-from steadfair.robust.problem import Problem, Settings
+from steadfair.robust.problem import RobustProblem
+from steadfair.robust.settings import Choices, Recipe
 
-_MOST_ROWS = 20_000  # of a fold's training part, and of its validation part
+_MOST_ROWS = 30_000
 _COSTS = {
     "linear": (0.01, 0.1, 1.0, 10.0),
     "kernel": (1.0, 10.0, 100.0),
     "neural": (0.03, 0.1, 1.0),
 }
 _WIDTHS = (0.1, 0.3, 1.0, 3.0)  # γ times the inputs' total variance
+_LEAVES = (4, 8, 15, 31)
 
 
 @dataclass(frozen=True)
-class Trial:
-    """A candidate's robust accuracy on the folds' own rows and on the rows that they held out."""
-
-    C: float
-    gamma: float
-    trained: float
-    validated: float
+class Tuned:
+    recipe: Recipe
+    optimism: float  # its robust accuracy on the folds' own rows, less that on the rows held out
 
 
-def candidates(
-    X: np.ndarray, model: str, costs: Sequence[float] | None, gammas: Sequence[float] | None
-) -> list[tuple[float, float]]:
-    """Pairs (C, γ), simplest first. Only a kernel has a γ; the others carry 0."""
-    if model != "kernel":
-        gammas = [0.0]
-    elif not gammas:
-        variance = float(X[:_MOST_ROWS].var(axis=0).sum()) or 1.0
+def candidates(problem: RobustProblem, recipe: Recipe, choices: Choices) -> list[Recipe]:
+    """Simplest first."""
+    if recipe.model == "trees":
+        return [recipe.model_copy(update={"leaves": n}) for n in sorted(choices.leaves or _LEAVES)]
+    gammas = choices.gamma if recipe.model == "kernel" else [recipe.gamma]
+    if not gammas:
+        variance = float(problem.X[:_MOST_ROWS].var(axis=0).sum()) or 1.0
         gammas = [width / variance for width in _WIDTHS]
-    return list(product(sorted(costs or _COSTS[model]), sorted(gammas)))
+    return [
+        recipe.model_copy(update={"C": C, "gamma": gamma})
+        for C in sorted(choices.C or _COSTS[recipe.model])
+        for gamma in sorted(gammas)
+    ]
 
 
-def tune(
-    problem: Problem, settings: Settings, grid: Sequence[tuple[float, float]], folds: np.ndarray
-) -> list[Trial]:
-    """Score each candidate. `folds` holds each row's fold."""
-    order = np.random.default_rng(settings.seed).permutation(len(folds))
-    scores, sizes = [], []
-    for fold in np.unique(folds):
-        kept = order[folds[order] != fold][:_MOST_ROWS]
-        held = order[folds[order] == fold][:_MOST_ROWS]
-        part = replace(problem.take(kept), max_gap=None)
-        for C, gamma in grid:
-            fitted = fit(part, replace(settings, C=C, gamma=gamma))
-            decisions = decide(fitted.scorer, problem.X[held], problem.rho, problem.movable)
-            scores.append((fitted.robust_accuracy, decisions.robust_accuracy(problem.y[held])))
-        sizes.append(len(held))
-    means = np.average(np.reshape(scores, (len(sizes), len(grid), 2)), axis=0, weights=sizes)
-    return [Trial(*pair, *mean) for pair, mean in zip(grid, means.tolist(), strict=True)]
+def tune(problem: RobustProblem, recipes: Sequence[Recipe], fold: np.ndarray) -> Tuned:
+    """The best validated candidate; of equals, the first. `fold` holds each row's fold."""
+    rows = np.sort(np.random.default_rng(recipes[0].seed).permutation(len(fold))[:_MOST_ROWS])
+    problem, trained = replace(problem.take(rows), max_gap=None), []
 
+    def right(train: np.ndarray, held: np.ndarray) -> np.ndarray:
+        part, X = problem.take(train), problem.X[held]
+        fits = [fit(part, recipe) for recipe in recipes]
+        trained.append([each.robust_accuracy for each in fits])
+        found = (decide(each.scorer, X, problem.reach) for each in fits)
+        return np.array([each.robustly_right(problem.y[held]) for each in found])
 
-def choose(trials: Sequence[Trial]) -> Trial:
-    """The best validated candidate; of equals, the simplest."""
-    return max(trials, key=lambda trial: trial.validated)
+    counted = problem.weights * (fold[rows] >= 0)
+    validated = np.average(out_of_fold(fold[rows], right), axis=1, weights=counted)
+    best = int(validated.argmax())
+    return Tuned(recipes[best], float(np.mean(trained, axis=0)[best] - validated[best]))

@@ -5,11 +5,14 @@ from typing import Any
 
 import pandas as pd
 
+from steadfair.robust import conclusion as robust
 from steadfair.study.result import Declared, Evaluation, Row, StudyResult, Sweep, Tables
 from steadfair.workflow.config import parse_study
 from steadfair.workflow.settings import Gathering, Part
 
-CONCLUDE: dict[str, Callable[[Any, Tables], Declared]] = {}
+CONCLUDE: dict[str, Callable[[Any, Tables], Declared]] = {
+    "robust": robust.conclude,
+}
 
 
 def _joined(parts: Iterable[tuple[Part, Sequence[Row]]]) -> pd.DataFrame:

@@ -1,158 +1,184 @@
 """The figures of a robust study."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure as Drawing
 
-from steadfair.report.parts import Figure, StudyResult, number
-from steadfair.report.robust.frames import CASE, radius
+from steadfair.report.numbers import number
+from steadfair.report.parts import Figure
+from steadfair.report.robust.frames import as_trained, radius
 from steadfair.report.style import colour, marker, panels, shared_legend
+from steadfair.robust.config import RobustStudy
+from steadfair.robust.methods import OWN
+from steadfair.study.result import Tables
 
+_CASE = ["dataset", "notion", "model"]
 _RULE: dict[str, Any] = {"color": "black", "ls": "--", "lw": 1}
+_ENDS = {"gap": ("low", "high"), "robust_accuracy": ("robust_accuracy_low", "robust_accuracy_high")}
 
 
-def _panels(runs: pd.DataFrame) -> tuple[Drawing, Iterator[tuple[Any, pd.DataFrame]]]:
-    cases = runs.groupby(CASE, sort=False)
-    families = runs["model"].nunique()
-    drawing, axes = panels(len(cases), columns=max(2, families))
-    for each, (key, _) in zip(axes, cases, strict=True):
+def _panels(runs: pd.DataFrame) -> tuple[Drawing, list[tuple[Any, pd.DataFrame]]]:
+    """A panel for each of our families. The user's models stand in each, under their names."""
+    own = runs[runs["method"] == OWN].assign(method=lambda rows: rows["model"])
+    cases = list(runs[runs["method"] != OWN].groupby(_CASE, sort=False))
+    families = len({key[2] for key, _ in cases})
+    drawing, axes = panels(len(cases), columns=3 if families == 3 else 2)
+    parts = []
+    for each, (key, part) in zip(axes, cases, strict=True):
         each.set_title(", ".join(key))
-    return drawing, zip(axes, (part for _, part in cases), strict=True)
+        parts.append(pd.concat([part, own[(own["dataset"] == key[0]) & (own["notion"] == key[1])]]))
+    return drawing, list(zip(axes, parts, strict=True))
 
 
-def _curve(axes: Any, runs: pd.DataFrame, x: str, y: str, method: str, label: str) -> None:
-    """The mean over seeds, in a band from the lowest seed to the highest."""
-    line = runs.groupby(x)[y].agg(["mean", "min", "max"])
-    axes.plot(line.index, line["mean"], marker=marker(method), color=colour(method), label=label)
-    axes.fill_between(line.index, line["min"], line["max"], color=colour(method), alpha=0.18, lw=0)
+def _points(runs: pd.DataFrame, by: str, column: str) -> tuple[pd.Series, np.ndarray]:
+    """Means, and how far their bars reach: one seed's interval, or the range over several."""
+    cases = runs.groupby(by)
+    mean, low, high = cases[column].mean(), cases[column].min(), cases[column].max()
+    if runs["seed"].nunique() == 1 and column in _ENDS:
+        low, high = (cases[end].mean() for end in _ENDS[column])
+    return mean, np.array([mean - low, high - mean]).clip(0)
+
+
+def _bars(tables: Tables) -> str:
+    return "Bars span the seeds." if tables.seeds > 1 else "Bars are 95% intervals."
+
+
+def _look(method: object) -> dict[str, Any]:
+    name = str(method)
+    return {
+        "marker": marker(name),
+        "color": colour(name),
+        "label": name,
+        "elinewidth": 0.8,
+        "capsize": 2,
+        "capthick": 0.8,
+    }
+
+
+def _curves(axes: Any, runs: pd.DataFrame, x: str, y: str) -> None:
+    for method, some in runs.groupby("method", sort=False):
+        mean, reach = _points(some, x, y)
+        axes.errorbar(mean.index, mean, reach, **_look(method))
 
 
 def _across_radii(
-    study: StudyResult, column: str, words: str, certified: str, levels: pd.Series, rule: str
+    study: RobustStudy, tables: Tables, column: str, words: str, levels: pd.Series, rule: str
 ) -> Drawing:
     """`levels` places each data set's dashed rule."""
-    drawing, cases = _panels(study.runs)
+    drawing, cases = _panels(tables.runs)
+    certified = "certified_" + column.removeprefix("robust_")
+    unit = "multiples of the budgets" if study.budgets else "standard deviations"
     for axes, runs in cases:
+        _curves(axes, runs, "rho", column)
         for method, some in runs.groupby("method", sort=False):
-            _curve(axes, some, "rho", column, str(method), str(method))
-            bound = some.groupby("rho")[certified].mean()
-            axes.plot(bound.index, bound, ":", color=colour(str(method)), lw=1)
+            if not np.allclose(some[certified], some[column], equal_nan=True):
+                bound = some.groupby("rho")[certified].mean()
+                axes.plot(bound.index, bound, ":", color=colour(str(method)), lw=1)
+                axes.plot([], [], ":", color="0.3", lw=1, label="certified")
         dataset = runs["dataset"].iloc[0]
-        axes.plot([], [], ":", color="0.3", lw=1, label="certified")
         axes.axhline(levels[dataset], **_RULE, label=rule)
-        axes.set(xlabel="Attack radius ρ (standard deviations)", ylabel=words)
+        axes.set(xlabel=f"Attack radius ρ ({unit})", ylabel=words)
         # Certificates can be empty at large radii, so the attacked figures set the scale.
-        shown = [
-            *study.runs.loc[study.runs["dataset"] == dataset, column].dropna(),
-            levels[dataset],
-        ]
-        axes.set_ylim(min(shown) - 0.02 if column != "gap" else 0, max(shown) + 0.02)
+        peers = tables.where(dataset=dataset).runs
+        ends = peers[[column] if tables.seeds > 1 else list(_ENDS[column])]
+        shown = np.append(ends.to_numpy(float), levels[dataset])
+        axes.set_ylim(np.nanmin(shown) - 0.02 if column != "gap" else 0, np.nanmax(shown) + 0.02)
     shared_legend(drawing)
     return drawing
 
 
-def _described(study: StudyResult, columns: dict[str, str]) -> str:
-    by_method = study.records("headlines").groupby([*CASE, "method"], sort=False)
+def _described(study: RobustStudy, tables: Tables, columns: dict[str, str]) -> str:
+    by_method = tables.more["headlines"].groupby([*_CASE, "method"], sort=False)
     return f"At {radius(study)}: " + "; ".join(
         f"{' '.join(key)}: " + ", ".join(f"{columns[c]} {number(row[c])}" for c in columns)
         for key, row in by_method[list(columns)].mean().iterrows()
     )
 
 
-def accuracy(study: StudyResult) -> Figure:
-    levels = study.records("headlines").groupby("dataset")["constant_accuracy"].mean()
-    drawing = _across_radii(
-        study,
-        "robust_accuracy",
-        "Robust accuracy",
-        "certified_accuracy",
-        levels,
-        "one decision for all",
-    )
+def _accuracy(study: RobustStudy, tables: Tables) -> Figure:
+    levels = tables.more["headlines"].groupby("dataset")["constant_accuracy"].mean()
+    words = "Robust accuracy"
     return Figure(
         "accuracy",
-        drawing,
-        "Robust accuracy on the test rows as the attacker's reach grows. Bands span the seeds; "
-        "dotted lines are certified floors.",
-        "Robust accuracy against the radius. " + _described(study, {"robust_accuracy": "accuracy"}),
+        _across_radii(study, tables, "robust_accuracy", words, levels, "one decision for all"),
+        f"{words} on the test rows as the attacker's reach grows. {_bars(tables)}",
+        f"{words} against the radius. "
+        + _described(study, tables, {"robust_accuracy": "accuracy"}),
     )
 
 
-def gap(study: StudyResult) -> Figure:
-    levels = pd.Series(study.config["max_gap"], index=study.config["datasets"])
-    drawing = _across_radii(
-        study, "gap", "Gap in robust acceptance", "certified_gap", levels, "bound"
-    )
+def _gap(study: RobustStudy, tables: Tables) -> Figure:
+    levels = pd.Series(study.max_gap, index=study.datasets)
     return Figure(
         "gap",
-        drawing,
-        "The gap on the test rows as the radius grows. Bands span the seeds; dotted lines "
-        "are certified ceilings. A gap also closes when nobody stays accepted.",
-        "The gap against the radius. " + _described(study, {"gap": "gap"}),
+        _across_radii(study, tables, "gap", "Gap in robust acceptance", levels, "bound"),
+        f"The gap on the test rows as the radius grows. {_bars(tables)} A gap also closes when "
+        "nobody stays accepted.",
+        "The gap against the radius. " + _described(study, tables, {"gap": "gap"}),
     )
 
 
-def trade_off(study: StudyResult) -> Figure:
-    headlines = study.records("headlines")
-    drawing, cases = _panels(headlines)
+def _trade_off(study: RobustStudy, tables: Tables) -> Figure:
+    drawing, cases = _panels(tables.more["headlines"])
+    first: dict[str, Any] = {}
     for axes, runs in cases:
         for method, some in runs.groupby("method", sort=False):
-            look = {"marker": marker(str(method)), "color": colour(str(method)), "ls": ""}
-            axes.plot(some["gap"], some["robust_accuracy"], **look, ms=4, alpha=0.4)
-            axes.plot(
-                some["gap"].mean(), some["robust_accuracy"].mean(), **look, ms=9, label=method
-            )
-        axes.axvline(study.config["max_gap"], **_RULE, label="bound")
+            (x, across), (y, along) = (_points(some, "rho", column) for column in _ENDS)
+            axes.errorbar(x, y, along, across, **_look(method), ms=7, ls="")
+        axes.axvline(study.max_gap, **_RULE, label="bound")
         axes.set(xlabel=f"Gap at {radius(study)}", ylabel=f"Robust accuracy at {radius(study)}")
-        peers = headlines[headlines["dataset"] == runs["dataset"].iloc[0]]
-        widest = max([study.config["max_gap"], *peers["gap"].dropna()])
         axes.locator_params(nbins=5)
-        axes.set_xlim(0, 0.005 + 1.08 * widest)
-        axes.set_ylim(peers["robust_accuracy"].min() - 0.01, peers["robust_accuracy"].max() + 0.01)
+        if (peer := first.setdefault(runs["dataset"].iloc[0], axes)) is not axes:
+            axes.sharex(peer)
+            axes.sharey(peer)
+    for axes in first.values():
+        axes.autoscale()
+        axes.set_xlim(left=0)
     shared_legend(drawing)
     return Figure(
         "trade-off",
         drawing,
-        "Robust accuracy against the gap on the test rows. Upper left is better. Large marks are "
-        "means; small marks are seeds.",
+        f"Robust accuracy against the gap on the test rows. Upper left is better. {_bars(tables)}",
         "Robust accuracy against the gap. "
-        + _described(study, {"robust_accuracy": "accuracy", "gap": "gap"}),
+        + _described(study, tables, {"robust_accuracy": "accuracy", "gap": "gap"}),
     )
 
 
-def generalisation(study: StudyResult) -> list[Figure]:
-    """Drawn when the study trains on one table at three or more sizes."""
-    runs = study.runs.query("rho == train_rho").copy()
-    tables = {
-        tuple(str(study.datasets[name][key]) for key in ("sha256", "target", "sensitive", "groups"))
-        for name in study.config["datasets"]
-    }
-    if len(tables) > 1 or runs.groupby("dataset")["train_rows"].first().nunique() < 3:
-        return []
-    runs["train_rows"] = runs.groupby("dataset")["train_rows"].transform("first")
-    runs["loss"] = (runs["train_robust_accuracy"] - runs["robust_accuracy"]).abs()
-    runs["gap"] = (runs["train_gap"] - runs["gap"]).abs()
+def _generalisation(study: RobustStudy, tables: Tables) -> Figure:
+    runs = as_trained(study, tables.runs).assign(
+        train_rows=lambda rows: rows.groupby("dataset")["train_rows"].transform("first"),
+        error=lambda rows: (rows["train_robust_accuracy"] - rows["robust_accuracy"]).abs(),
+        spread=lambda rows: (rows["train_gap"] - rows["gap"]).abs(),
+    )
     cases, sizes = runs.groupby(["notion", "model"], sort=False), runs["train_rows"].unique()
-    drawing, axes = panels(2 * len(cases))
+    drawing, axes = panels(max(2, 2 * len(cases)))
     for place, (key, part) in enumerate(cases):
-        for each, column in zip(axes[2 * place :], ("loss", "gap"), strict=False):
-            for method, some in part.groupby("method", sort=False):
-                _curve(each, some, "train_rows", column, str(method), str(method))
+        for each, column, words in zip(
+            axes[2 * place :], ("error", "spread"), ("loss", "gap"), strict=False
+        ):
+            _curves(each, part, "train_rows", column)
             each.set(title=", ".join(key), xscale="log", xlabel="Training rows")
-            each.set_xticks(sizes, [f"{size:,}" for size in sizes])
+            each.set_xticks(sizes, [f"{size:,.0f}" for size in sizes])
             each.minorticks_off()
-            each.set(ylabel=f"|test − training| {column}", ylim=(0, None))
+            each.set(ylabel=f"|test − training| {words}", ylim=(0, None))
     shared_legend(drawing)
-    means = runs.groupby("train_rows")[["loss", "gap"]].mean().iterrows()
-    return [
-        Figure(
-            "generalisation",
-            drawing,
-            "How far the test rows' robust error (loss) and gap lie from the training rows', at "
-            "each model's training radius, as the training rows grow. Bands span the seeds.",
-            "Differences between test and training figures. "
-            + "; ".join(f"{n} rows: loss {number(r.loss)}, gap {number(r.gap)}" for n, r in means),
-        )
-    ]
+    means = runs.groupby("train_rows")[["error", "spread"]].mean().iterrows()
+    return Figure(
+        "generalisation",
+        drawing,
+        "How far the test rows' robust error (loss) and gap lie from the training rows', at each "
+        "model's training radius, for each data set by its training rows. Bars span the seeds.",
+        "Differences between test and training figures. "
+        + "; ".join(f"{n} rows: loss {number(r.error)}, gap {number(r.spread)}" for n, r in means),
+    )
+
+
+FIGURES: dict[str, Callable[[RobustStudy, Tables], Figure]] = {
+    "accuracy": _accuracy,
+    "gap": _gap,
+    "trade-off": _trade_off,
+    "generalisation": _generalisation,
+}

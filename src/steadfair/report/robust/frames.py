@@ -1,19 +1,16 @@
-"""A robust study's cases."""
-
-from typing import Any
+"""What the figures and tables of a robust study share."""
 
 import pandas as pd
 
-from steadfair.report.parts import StudyResult
-
-CASE = ["dataset", "notion", "model"]
-
-
-def matching(frame: pd.DataFrame, run: Any, *keys: str) -> pd.DataFrame:
-    """The rows that share the run's data set, seed and notion, and these further keys."""
-    wanted = {key: getattr(run, key) for key in ("dataset", "seed", "notion", *keys)}
-    return frame[(frame[list(wanted)] == pd.Series(wanted)).all(axis=1)]
+from steadfair.robust.config import RobustStudy
+from steadfair.robust.methods import METHODS
 
 
-def radius(study: StudyResult) -> str:
-    return f"ρ = {study.config['train_rho']:g}"
+def radius(study: RobustStudy) -> str:
+    return f"ρ = {study.train_rho:g}"
+
+
+def as_trained(study: RobustStudy, runs: pd.DataFrame) -> pd.DataFrame:
+    """Each of our models' runs at the radius that it trained at."""
+    radii = {name: study.train_rho * method.robust for name, method in METHODS.items()}
+    return runs[runs["rho"] == runs["method"].map(radii)]

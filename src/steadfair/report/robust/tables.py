@@ -1,54 +1,67 @@
 """The tables of a robust study. Figures are means over seeds."""
 
+from collections.abc import Callable
+
 import pandas as pd
 
-from steadfair.report.parts import StudyResult, Table, mean_and_spread, number
-from steadfair.report.robust.frames import radius
+from steadfair.report.numbers import number
+from steadfair.report.parts import Table, mean_and_spread
+from steadfair.report.robust.frames import as_trained, radius
 from steadfair.report.tabulate import case_table, differences, mean_interval
+from steadfair.robust.config import RobustStudy
+from steadfair.study.result import Tables
 
 _KEYS = ["dataset", "notion", "model", "method"]
+_MOST_COLUMNS = 5
 
 
-def _means(rows: pd.DataFrame, columns: dict[str, str]) -> dict[str, str]:
-    return {title: number(rows[column].mean(skipna=False)) for column, title in columns.items()}
+def _if_any(values: pd.Series) -> str:
+    return number(values.mean()) if values.notna().any() else ""
 
 
-def results(study: StudyResult) -> Table:
+def _attribute(rows: pd.DataFrame) -> list[str]:
+    return ["attribute"] * (rows["attribute"].nunique() > 1)
+
+
+def _results(study: RobustStudy, tables: Tables) -> Table:
     def row(runs: pd.DataFrame) -> dict[str, str]:
         counts = {"constant": runs["constant"].sum(), "bound not met": (~runs["bound_met"]).sum()}
         return {
             "Robust accuracy": mean_interval(runs, "robust_accuracy", "robust_accuracy_"),
-            "Training gap": number(runs["train_gap"].mean()),
+            "Training gap": _if_any(runs["train_gap"]),
+            "Validation gap": _if_any(as_trained(study, runs)["validation_gap"]),
             "Test gap": mean_interval(runs, "gap"),
             "Flags": ", ".join(f"{flag} in {n} of {len(runs)}" for flag, n in counts.items() if n),
         }
 
-    caption = f"Figures under attack at {radius(study)}, with 95% intervals."
-    return case_table("results", caption, study.records("headlines"), _KEYS, row)
+    caption = f"Figures under attack at {radius(study)}."
+    caption += " A gap is the widest attribute's." * bool(_attribute(tables.groups))
+    return case_table("results", caption, tables.more["headlines"], _KEYS, row)
 
 
-def unattacked(study: StudyResult) -> Table:
+def _unattacked(study: RobustStudy, tables: Tables) -> Table:
     def row(runs: pd.DataFrame) -> dict[str, str]:
         return {
             "Accuracy": mean_and_spread(runs["accuracy"]),
             "Accepted": number(runs["positive_rate"].mean()),
-            "Training gap": number(runs["plain_train_gap"].mean()),
+            "Training gap": _if_any(runs["plain_train_gap"]),
             "Test gap": mean_interval(runs, "plain_gap", "plain_"),
         }
 
-    caption = "The same models with no attack. ± is the standard deviation over seeds."
-    return case_table("unattacked", caption, study.records("headlines"), _KEYS, row)
+    caption = "The same models with no attack."
+    return case_table("unattacked", caption, tables.more["headlines"], _KEYS, row)
 
 
-def paired(study: StudyResult) -> Table:
+def _paired(study: RobustStudy, tables: Tables) -> Table:
     row = differences(
         {"robust_accuracy": "Robust accuracy − baseline's", "gap": "Gap − baseline's"}
     )
-    caption = f"Paired differences on the same test rows at {radius(study)}, with 95% intervals."
-    return case_table("paired", caption, study.records("changes"), [*_KEYS, "baseline"], row)
+    caption = f"Paired differences on the same test rows at {radius(study)}."
+    keys = [*_KEYS, "baseline", *_attribute(tables.pairs)]
+    return case_table("paired", caption, tables.pairs, keys, row)
 
 
-def certified(study: StudyResult) -> Table:
+def _certified(study: RobustStudy, tables: Tables) -> Table:
     columns = {
         "robust_accuracy": "Robust accuracy",
         "certified_accuracy": "Certified floor",
@@ -57,12 +70,23 @@ def certified(study: StudyResult) -> Table:
         "worst_gap": "Worst-case gap",
         "certified_worst_gap": "Its ceiling",
     }
+
+    def row(runs: pd.DataFrame) -> dict[str, str]:
+        means = {title: number(runs[name].mean(skipna=False)) for name, title in columns.items()}
+        return means | {"Rows undecided": f"{round(runs['undecided'].mean(), 1):,g}"}
+
     caption = f"What the attack found at {radius(study)}, each with its certified limit."
-    runs = study.records("headlines")
-    return case_table("certified", caption, runs, _KEYS, lambda some: _means(some, columns))
+    return case_table("certified", caption, tables.more["headlines"], _KEYS, row)
 
 
-def groups(study: StudyResult) -> Table:
+def _by_group(
+    name: str, caption: str, tables: Tables, row: Callable[[pd.DataFrame], dict[str, str]]
+) -> Table:
+    keys = [*_KEYS, *_attribute(tables.groups), "among", "group"]
+    return case_table(name, caption, tables.groups, keys, row)
+
+
+def _groups(study: RobustStudy, tables: Tables) -> Table:
     def row(cells: pd.DataFrame) -> dict[str, str]:
         return {
             "Test rows": f"{cells['rows'].mean():,.0f}",
@@ -71,12 +95,63 @@ def groups(study: StudyResult) -> Table:
             "Certified": number(cells["certified_accepted"].mean(skipna=False)),
         }
 
-    cells = study.records("groups")
     caption = f"Each group's share accepted with no attack and at {radius(study)}."
-    return case_table("groups", caption, cells, [*_KEYS, "among", "group"], row)
+    return _by_group("groups", caption, tables, row)
 
 
-def theorem(study: StudyResult) -> Table:
+def _directions(study: RobustStudy, tables: Tables) -> Table:
+    def row(cells: pd.DataFrame) -> dict[str, str]:
+        return {
+            "Can be pushed into a refusal": mean_interval(cells, "pushed", "pushed_"),
+            "Can game an acceptance": mean_interval(cells, "gamed", "gamed_"),
+        }
+
+    caption = f"Shares of each group's accepted rows, and of its refused rows, at {radius(study)}."
+    return _by_group("directions", caption, tables, row)
+
+
+def _maybe_empty(
+    name: str, caption: str, rows: pd.DataFrame, row: Callable[[pd.DataFrame], dict[str, str]]
+) -> Table:
+    """A table is declared before its rows are known."""
+    if rows.empty:
+        return Table(name, pd.DataFrame({"Model": ["none"]}), caption)
+    return case_table(name, caption, rows, _KEYS, row)
+
+
+def _columns(study: RobustStudy, tables: Tables) -> Table:
+    def row(rows: pd.DataFrame) -> dict[str, str]:
+        shares = rows.groupby("column")["overturned"].sum().nlargest(_MOST_COLUMNS) / tables.seeds
+        return {
+            f"{at}.": f"{name} {share:.1%}"
+            for at, (name, share) in enumerate(shares[shares > 0].items(), 1)
+        }
+
+    caption = (
+        f"The columns that overturn most decisions when each moves alone at {radius(study)}, with "
+        "the share of test rows overturned."
+    )
+    return _maybe_empty("columns", caption, tables.more["columns"], row)
+
+
+def _monotone(study: RobustStudy, tables: Tables) -> Table:
+    def row(rows: pd.DataFrame) -> dict[str, str]:
+        cells = {}
+        for way, title in {"up": "Acceptance never falls with", "down": "Never rises with"}.items():
+            seeds = rows[rows["direction"] == way].groupby("column", sort=False).size()
+            cells[title] = ", ".join(
+                f"{name}"
+                + " (given)" * (name in study.monotone)
+                + f" ({count} of {tables.seeds} seeds)" * (count < tables.seeds)
+                for name, count in seeds.items()
+            )
+        return cells
+
+    caption = "The trees' directions. Those not given are the signs of a logistic regression."
+    return _maybe_empty("monotone", caption, tables.more["monotone"], row)
+
+
+def _theorem(study: RobustStudy, tables: Tables) -> Table:
     def row(runs: pd.DataFrame) -> dict[str, str]:
         limit = (runs["train_ramp_gap"] + runs["gap_slack"]).mean()
         return {
@@ -87,11 +162,23 @@ def theorem(study: StudyResult) -> Table:
             "True gap at most": number(limit, 2) + (" (says nothing)" if limit >= 1 else ""),
         }
 
-    runs = study.runs
-    runs = runs[(runs["rho"] == runs["train_rho"]) & runs["gap_slack"].notna()]
+    runs = as_trained(study, tables.runs)
     caption = (
-        "Theorem 1 for the ramp loss at 95% confidence, at each model's training radius: linear "
-        "models, and kernels trained at ρ = 0. A limit of 1 or more says nothing, and the test "
-        "interval is the figure to act on."
+        "Theorem 1 for the ramp loss at 95% confidence, at each model's training radius. It covers "
+        "linear models, and kernels at ρ = 0, on unweighted, independent rows with one attribute. "
+        "A limit of 1 or more says nothing, and the test interval is the figure to act on."
     )
-    return case_table("theorem", caption, runs, _KEYS, row)
+    return _maybe_empty("theorem", caption, runs[runs["gap_slack"].notna()], row)
+
+
+TABLES: dict[str, Callable[[RobustStudy, Tables], Table]] = {
+    "results": _results,
+    "unattacked": _unattacked,
+    "paired": _paired,
+    "certified": _certified,
+    "groups": _groups,
+    "directions": _directions,
+    "columns": _columns,
+    "monotone": _monotone,
+    "theorem": _theorem,
+}

@@ -1,0 +1,86 @@
+"""Follow a table's columns through scikit-learn's scalers and encoders to the classifier."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn import preprocessing
+from sklearn.compose import ColumnTransformer
+from sklearn.feature_selection import SelectorMixin
+from sklearn.frozen import FrozenEstimator
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline
+
+from steadfair.models.learnt import inputs_of
+from steadfair.robust.threat import Wiring
+
+# Each maps x to x·scale_^power plus a constant. Subclasses may do otherwise, so types must match.
+_POWERS = {
+    preprocessing.StandardScaler: -1,
+    preprocessing.RobustScaler: -1,
+    preprocessing.MaxAbsScaler: -1,
+    preprocessing.MinMaxScaler: 1,
+}
+# A column that one of these reads is a category, which by default does not move.
+ENCODERS = ("OneHotEncoder", "OrdinalEncoder", "TargetEncoder")
+
+# A step's column → the table's column that it follows, and its slope.
+Links = dict[int, tuple[str, float]]
+
+
+def _side_by_side(step: ColumnTransformer, links: Links, stops: dict[str, str]) -> Links:
+    found: Links = {}
+    read: list[str] = []
+    for name, places in inputs_of(step).items():
+        given = {at: links[j] for at, j in enumerate(places.tolist()) if j in links}
+        read += [column for column, _ in given.values()]
+        start = step.output_indices_[name].start
+        weight = (step.transformer_weights or {}).get(name, 1.0)
+        for at, (column, slope) in _through(step.named_transformers_[name], given, stops).items():
+            found[start + at] = column, slope * weight
+    # One move would show in both copies at once, which a box over the inputs cannot express.
+    columns, times = np.unique(read, return_counts=True)
+    stops |= dict.fromkeys(columns[times > 1].tolist(), "two parts of a ColumnTransformer")
+    return found
+
+
+def _through(step: Any, links: Links, stops: dict[str, str]) -> Links:
+    kind = type(step)
+    if not links or step == "drop":
+        return {}
+    if step in (None, "passthrough") or (
+        kind is preprocessing.FunctionTransformer and step.func is None
+    ):
+        return links
+    if kind is FrozenEstimator:
+        return _through(step.estimator, links, stops)
+    if isinstance(step, Pipeline):
+        for _, part in step.steps:
+            links = _through(part, links, stops)
+        return links
+    if kind is ColumnTransformer:
+        return _side_by_side(step, links, stops)
+    if kind in _POWERS and not getattr(step, "clip", False):
+        scale = np.ones(step.n_features_in_) if step.scale_ is None else step.scale_
+        return {j: (name, slope * scale[j] ** _POWERS[kind]) for j, (name, slope) in links.items()}
+    if kind is SimpleImputer or isinstance(step, SelectorMixin):
+        names = getattr(step, "feature_names_in_", [f"x{j}" for j in range(step.n_features_in_)])
+        kept = {name: at for at, name in enumerate(step.get_feature_names_out())}
+        return {kept[names[j]]: link for j, link in links.items() if names[j] in kept}
+    said = f"{kind.__name__}(clip=True)" if kind in _POWERS else kind.__name__
+    stops |= {name: said for name, _ in links.values()}
+    return {}
+
+
+def follow(steps: Sequence[Any], columns: Sequence[str], inputs: Sequence[str]) -> Wiring:
+    """From the table's `columns` through fitted `steps` to the classifier's `inputs`.
+
+    An input that follows no column keeps its own name.
+    """
+    links: Links = {j: (name, 1.0) for j, name in enumerate(columns)}
+    stops: dict[str, str] = {}
+    for step in steps:
+        links = _through(step, links, stops)
+    wires = [links.get(at, (name, 0.0)) for at, name in enumerate(inputs)]
+    slopes = np.array([0.0 if name in stops else slope for name, slope in wires])
+    return Wiring([name for name, _ in wires], slopes, stops)
