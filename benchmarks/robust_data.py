@@ -1,21 +1,29 @@
 """Built-in data as the robust study sees it, for the robust benchmarks."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from steadfair.data.config import DatasetConfig
 from steadfair.data.download import fetch
-from steadfair.data.plan import plan_data
-from steadfair.data.prepare import load_frame, prepare
+from steadfair.data.prepare import read_dataset
+from steadfair.data.settings import PrepareSettings, SplitSettings
+from steadfair.data.sources import SOURCES
 from steadfair.data.splits import make_split
-from steadfair.robust.rows import Rows
+from steadfair.robust.problem import RobustProblem
+from steadfair.robust.reach import Norm
+from steadfair.robust.settings import Conditions
+from steadfair.robust.threat import Threat
+from steadfair.robust.training import pose
 
 
-def load(seed: int, rows: int | None = None, **dataset: Any) -> Rows:
-    """The study's own split and encoding, with the numeric columns movable."""
-    job = plan_data("data", DatasetConfig(**dataset), []).prepare
-    files = job.upstream("file") if job.inputs else []
-    content = b"".join(fetch(**file.settings, folder=Path("results/downloads")) for file in files)
-    data = prepare(load_frame(job.settings, content), job.settings)
-    split = make_split(data, seed=seed, rows=rows)
-    return Rows.from_trees(data.to_tree(), vars(split), ["numeric"])
+def load(
+    name: str, seed: int, rows: int | None, rho: float, model: str = "linear", norm: Norm = "l2"
+) -> tuple[RobustProblem, RobustProblem]:
+    """The study's own training and test rows, with the numeric columns movable."""
+    source = SOURCES[name]
+    content = fetch(source.url, source.sha256, Path("results/downloads")) if source.url else b""
+    data = read_dataset(PrepareSettings(dataset=DatasetConfig(builtin=name)), content)
+    split = make_split(data, SplitSettings(seed=seed, rows=rows))
+    conditions = Conditions(model=model, rho=rho, threat=Threat(norm=norm), monotone={}, folds=3)
+    (encoder, train), test = pose(conditions, data, split), split.testing(data)
+    return train, replace(train, sample=test.with_inputs(encoder.transform(test.X)))

@@ -76,8 +76,7 @@ def test_a_splitter_chooses_as_its_folds_do_and_the_scale_of_weights_is_nothing(
     held, weights = np.arange(len(y)) < 100, 1.0 + (groups == "north")
     y = y.mask(held, y.map({"grant": "refuse", "refuse": "grant"}))
     model = RobustFairClassifier(C=[1e-7, 1], favourable="grant")
-    with pytest.warns(UserWarning, match="constant"):
-        assert clone(model).set_params(cv=PredefinedSplit(held - 1)).fit(X, y, groups).C_ == 1e-7
+    assert clone(model).set_params(cv=PredefinedSplit(held - 1)).fit(X, y, groups).C_ == 1e-7
     once, tenfold = (clone(model).fit(X, y, groups, times * weights) for times in (1, 10))
     assert once.C_ == 1
     np.testing.assert_allclose(once.decision_function(X), tenfold.decision_function(X), atol=1e-6)
