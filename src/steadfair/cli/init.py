@@ -119,7 +119,7 @@ def init(
     """Write a commented config, guessing from the table what you do not say."""
     if output.exists():
         raise InputError(f"{output} exists already. Delete it, or name another with --output.")
-    options.check_outputs([output], [table] if table else [])
+    options.check_writable([output], [table] if table else [])
     from steadfair.core.files import whole_file
     from steadfair.data.config import declined
     from steadfair.data.formats import read_cells

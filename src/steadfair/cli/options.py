@@ -35,8 +35,8 @@ Missing = Annotated[
 ]
 
 
-def check_outputs(outputs: list[Path | None], inputs: list[Path]) -> None:
-    """Refuse, before any work, to write over an input, a folder, a device or another output."""
+def check_writable(outputs: list[Path | None], inputs: list[Path]) -> None:
+    """Refuse to write over an input, a folder, a device or another output."""
     wanted = [path for path in outputs if path is not None]
     if len({path.resolve() for path in wanted}) < len(wanted):
         raise InputError(f"Two outputs are both named {wanted[-1]}. Give each its own file.")
@@ -84,21 +84,16 @@ def check_targets(
     table: Path | None = None,
     onnx: Path | None = None,
 ) -> None:
-    """As `check_outputs`. Besides, a file is replaced only by another of its kind."""
-    check_outputs([page, table, onnx], inputs)
-    check_csv_name(table)
+    """Before any work, refuse outputs that cannot be written, or would replace another kind."""
+    check_writable([page, table, onnx], inputs)
+    if table is not None and table.suffix.lower() in (*PARQUET, *WORKBOOKS, *JSON_LINES, ".zip"):
+        raise InputError(f"{table} would hold CSV text. Give it a name ending in .csv or .tsv.")
     for kind, path in {"page": page, "table": table, "onnx": onnx}.items():
         if path is not None and path.exists() and path.stat().st_size and _kind_of(path) != kind:
             raise InputError(
                 f"{path} exists and is not {_KINDS[kind]}, so it is kept. "
                 "Name another file, or delete this one first."
             )
-
-
-def check_csv_name(output: Path | None) -> None:
-
-    if output is not None and output.suffix.lower() in (*PARQUET, *WORKBOOKS, *JSON_LINES, ".zip"):
-        raise InputError(f"{output} would hold CSV text. Give it a name ending in .csv or .tsv.")
 
 
 def csv_separator(output: Path, of_input: str | None) -> str:

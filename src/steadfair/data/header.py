@@ -1,6 +1,6 @@
 """Finding a table's header among its first rows, from the columns that the user named."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
@@ -64,19 +64,26 @@ def _likeliest(rows: Rows) -> int:
 
 def _fit(rows: Rows, at: int) -> tuple[bool, int]:
     """How well a row serves as the header: the rows below are as wide as it, and it is wide."""
-    below = [row for row in rows[at + 1 :] if filled(row)]
+    below = [row for row in rows[at + 1 :] if any(map(str.strip, row))]
     width = len(rows[at])
     return width > 1 and 2 * sum(len(row) == width for row in below) >= len(below), width
 
 
-def _candidates(rows: Rows, named: Sequence[str], header_row: int | None) -> Iterator[int]:
+def _best_row(rows: Rows, keys: set[str | None], header_row: int | None) -> tuple[int, int] | None:
+    """The first row with the most of the named columns: how many it has, and where it is."""
     if header_row is not None:
-        if header_row <= len(rows) and filled(rows[header_row - 1]):
-            yield header_row - 1
-    elif any(map(filled, rows)):
-        # The likeliest row comes first, so that a message about no match at all quotes it.
-        yield _likeliest(rows)
-        yield from range(len(rows)) if named else ()
+        if header_row > len(rows) or not filled(rows[header_row - 1]):
+            return None
+        return len(keys & set(map(canonical, rows[header_row - 1]))), header_row - 1
+    best = 0, 0
+    for at, row in enumerate(rows if keys else ()):
+        if (count := len(keys & set(map(canonical, row)))) > best[0]:
+            best = count, at
+        if count == len(keys):
+            break
+    if best[0]:
+        return best
+    return (0, _likeliest(rows)) if any(map(filled, rows)) else None
 
 
 def find_header(
@@ -87,23 +94,19 @@ def find_header(
     It is the first row that holds every named column.
     """
     keys = {canonical(name) for name in named}
-    found = [
-        (len(keys & {canonical(cell) for cell in rows[at]}), reading, at)
+    found = {
+        reading: best
         for reading, rows in readings.items()
-        for at in _candidates(rows, named, header_row)
-    ]
+        if (best := _best_row(rows, keys, header_row))
+    }
     if not found:
         raise InputError(
             f"{path} is empty." if header_row is None else f"{path} has no row {header_row}."
         )
-    most = max(count for count, _, _ in found)
-    best: dict[str, int] = {}
-    for count, reading, at in found:
-        if count == most:
-            best[reading] = min(at, best.get(reading, at)) if most else best.get(reading, at)
-    reading = max(best, key=lambda each: _fit(readings[each], best[each]))
-    check_columns(path, readings[reading][best[reading]], named)
-    return reading, best[reading]
+    reading = max(found, key=lambda each: (found[each][0], _fit(readings[each], found[each][1])))
+    _, at = found[reading]
+    check_columns(path, readings[reading][at], named)
+    return reading, at
 
 
 def check_columns(path: Path, header: Sequence[str], named: Sequence[str]) -> None:

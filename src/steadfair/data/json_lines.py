@@ -1,7 +1,7 @@
 """Reading the cells of a JSON Lines file: one object for each row."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -19,27 +19,30 @@ _BLOCK = 2 << 20
 _parse = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str).decode
 
 
-def _object(path: Path, row: int, line: str) -> Any:
+def _objects(lines: Collection[str]) -> list[Any] | None:
+    """Parsed as one list, which is twice as fast. None unless each line is one object."""
     try:
-        if isinstance(found := _parse(line), dict):
-            return found
+        found = _parse(f"[{','.join(lines)}]")
     except (json.JSONDecodeError, RecursionError):
-        pass
-    raise InputError(
-        f"{path}, row {row} is not a JSON object: {line.strip()[:40]!r}. JSON Lines has one "
-        "whole object on each line."
-    )
+        return None
+    return found if len(found) == len(lines) and {*map(type, found)} <= {dict} else None
 
 
-def _blocks(path: Path, encoding: str) -> Iterator[dict[int, Any]]:
-    """Each row's number, and its object."""
+def _blocks(path: Path, encoding: str) -> Iterator[tuple[list[int], list[Any]]]:
+    """The rows' numbers, and their objects."""
     done = 0
     with open_text(path, encoding) as file:
         while lines := file.readlines(_BLOCK):
             lines[0] = lines[0].removeprefix("\ufeff")
-            numbered = enumerate(lines, done + 1)
-            if block := {at: _object(path, at, line) for at, line in numbered if line.strip()}:
-                yield block
+            rows = {at: line for at, line in enumerate(lines, done + 1) if line.strip()}
+            if (objects := _objects(rows.values())) is None:
+                at = next(at for at, line in rows.items() if _objects([line]) is None)
+                raise InputError(
+                    f"{path}, row {at} is not a JSON object: {rows[at].strip()[:40]!r}. "
+                    "JSON Lines has one whole object on each line."
+                )
+            if rows:
+                yield list(rows), objects
             done += len(lines)
 
 
@@ -53,15 +56,15 @@ def read_json_lines(
     path: Path, named: Sequence[str], others: Others, encoding: str
 ) -> Iterator[Cells]:
     # Spark leaves an empty cell's key out, so only the whole file shows the columns.
-    objects = chain.from_iterable(block.values() for block in _blocks(path, encoding))
+    objects = chain.from_iterable(block for _, block in _blocks(path, encoding))
     header = list(dict.fromkeys(chain.from_iterable(objects)))
     if not header:
         raise InputError(f"{path} is empty.")
     check_columns(path, header, named)
     keep = kept_positions(path, header, named, others)
-    for block in _blocks(path, encoding):
+    for rows, block in _blocks(path, encoding):
         columns = {
-            at: pa.chunked_array([packed(_texts([row.get(header[at]) for row in block.values()]))])
+            at: pa.chunked_array([packed(_texts([row.get(header[at]) for row in block]))])
             for at in keep
         }
-        yield Cells(path, header, columns, np.fromiter(block, np.int64))
+        yield Cells(path, header, columns, np.array(rows))
