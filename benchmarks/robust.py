@@ -16,27 +16,29 @@ from robust_data import load
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
-from steadfair.data.splits import make_folds
+from steadfair.data.folds import assign_folds
 from steadfair.robust.fit import fit
-from steadfair.robust.problem import Problem, Settings
+from steadfair.robust.problem import RobustProblem
 from steadfair.robust.search import judge
-from steadfair.robust.tune import candidates, choose, tune
+from steadfair.robust.settings import Choices, Recipe
+from steadfair.robust.tune import candidates, tune
 
 BOUND, SEEDS = 0.02, 3
 ROWS = {"adult": 4884, "compas": None, "german": None}
 RELAXATIONS = {0.0: ("smooth", "hinge", "linear"), 0.25: ("smooth", "hinge")}
 
 
-def ours(train: Problem, test: Problem, folds: np.ndarray, relaxation: str) -> list[float]:
-    settings = Settings("linear", relaxation)
-    trial = choose(tune(train, settings, candidates(train.X, "linear", None, None), folds))
+def ours(
+    train: RobustProblem, test: RobustProblem, folds: np.ndarray, relaxation: str
+) -> list[float]:
+    recipe = tune(train, candidates(train, Recipe(relaxation=relaxation), Choices()), folds).recipe
     began = time.process_time()
-    fitted = fit(replace(train, max_gap=BOUND), replace(settings, C=trial.C))
+    fitted = fit(replace(train, max_gap=BOUND), recipe)
     seconds, tested = time.process_time() - began, judge(test, fitted.scorer)
     return [tested.robust_accuracy, fitted.gap, tested.gap, seconds, fitted.constant]
 
 
-def fairlearn(train: Problem, test: Problem) -> list[float]:
+def fairlearn(train: RobustProblem, test: RobustProblem) -> list[float]:
     """Its predictions are random, so these are their expected figures."""
     search = GridSearchCV(LogisticRegression(max_iter=1000), {"C": [0.01, 0.1, 1, 10]}, cv=3)
     base = search.fit(train.X, train.y > 0).best_estimator_
@@ -44,7 +46,7 @@ def fairlearn(train: Problem, test: Problem) -> list[float]:
     bound = DemographicParity(difference_bound=BOUND * train.shares.max())
     began = time.process_time()
     model = ExponentiatedGradient(base, bound)
-    model.fit(train.X, (train.y > 0).astype(int), sensitive_features=train.groups)
+    model.fit(train.X, (train.y > 0).astype(int), sensitive_features=train.sample.groups.codes)
     seconds = time.process_time() - began
     seen, unseen = (
         sum(model.weights_[key] * each.predict(rows.X) for key, each in model.predictors_.items())
@@ -55,10 +57,9 @@ def fairlearn(train: Problem, test: Problem) -> list[float]:
 
 
 def results(name: str, seed: int) -> Iterator[list]:
-    rows = load(seed, ROWS[name], builtin=name)
-    folds = make_folds(rows.data, rows.split, 3)
     for rho, relaxations in RELAXATIONS.items():
-        train, test = rows.problem(rows.split.train, rho), rows.problem(rows.split.test, rho)
+        train, test = load(name, seed, ROWS[name], rho)
+        folds = assign_folds(train.sample, 3, seed)
         for relaxation in relaxations:
             yield [name, rho, f"`{relaxation}`", *ours(train, test, folds, relaxation)]
         if rho == 0:

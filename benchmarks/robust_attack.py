@@ -15,6 +15,7 @@ from sklearn.svm import SVC
 
 from steadfair.robust.attack import attack
 from steadfair.robust.foreign import to_scorer
+from steadfair.robust.reach import Reach
 
 with warnings.catch_warnings(action="ignore"):  # it misses PyTorch, which it does not need here
     from art.attacks.evasion import ProjectedGradientDescent
@@ -40,11 +41,11 @@ def toolbox(
 
 
 def compare(name: str, columns: str, rho: float, gamma: float) -> None:
-    rows = load(0, TRAINED, builtin=name)
-    train, test = rows.problem(rows.split.train), rows.problem(rows.split.test[:ATTACKED])
+    train, test = load(name, 0, TRAINED, rho)
+    test = test.take(np.arange(ATTACKED))
     svc = SVC(C=10, gamma=gamma).fit(train.X, (train.y > 0).astype(int))
     svc.probability = False  # the Toolbox takes the default, "deprecated", for true
-    X, y, movable = test.X, test.y, test.movable | (columns == "all")
+    X, y, movable = test.X, test.y, test.reach.movable | (columns == "all")
 
     def timed(method: Callable[[], np.ndarray]) -> tuple[np.ndarray, float]:
         began = time.process_time()
@@ -57,7 +58,7 @@ def compare(name: str, columns: str, rho: float, gamma: float) -> None:
 
     tried = [timed(partial(toolbox, svc, X, y, rho, movable, step)) for step in (0.1, 0.25, 1.0)]
     theirs = min(tried, key=lambda each: each[0].mean())
-    ours = partial(attack, to_scorer(svc, 1.0), X, -y, rho, movable, steps=STEPS)
+    ours = partial(attack, to_scorer(svc), X, -y, Reach.even(movable).at(rho), steps=STEPS)
     found = {
         "Toolbox": theirs,
         "ours, one start": timed(partial(ours, starts=1)),

@@ -6,7 +6,7 @@ from pathlib import Path
 from steadfair.data.config import DatasetConfig
 from steadfair.data.download import fetch
 from steadfair.data.prepare import read_dataset
-from steadfair.data.settings import PrepareSettings, SplitSettings
+from steadfair.data.settings import PrepareSettings
 from steadfair.data.sources import SOURCES
 from steadfair.data.splits import make_split
 from steadfair.robust.problem import RobustProblem
@@ -23,7 +23,7 @@ def load(
     source = SOURCES[name]
     content = fetch(source.url, source.sha256, Path("results/downloads")) if source.url else b""
     data = read_dataset(PrepareSettings(dataset=DatasetConfig(builtin=name)), content)
-    split = make_split(data, SplitSettings(seed=seed, rows=rows))
+    split = make_split(data, seed=seed, rows=rows)
     conditions = Conditions(model=model, rho=rho, threat=Threat(norm=norm), monotone={}, folds=3)
     (encoder, train), test = pose(conditions, data, split), split.testing(data)
     return train, replace(train, sample=test.with_inputs(encoder.transform(test.X)))

@@ -1,59 +1,82 @@
-"""Time and peak memory of one `rferm` fit and its evaluation, at 30,000 and 300,000 rows.
+"""Time and peak memory of one `rferm` fit and its evaluation, as the rows or the columns grow.
 
-The rows are Adult's, drawn with replacement, with noise on the numbers so that none repeat.
-Name families on the command line to run only those.
+Long tables are Adult's rows, drawn with replacement, with noise on the numbers so that none repeat.
+Wide ones are 5,000 of its rows, with more columns of noise: numbers, or one-hot categories.
+Name `rows` or `columns`, and then families, on the command line to run only those.
 """
 
 import resource
 import sys
 import time
 from dataclasses import replace
+from functools import partial
 from multiprocessing import get_context
 
 import numpy as np
 from robust_data import load
 
-from steadfair.robust.evaluate import decide_across
+from steadfair.data.folds import assign_folds
+from steadfair.robust.decisions import decide, decide_across
 from steadfair.robust.fit import fit
-from steadfair.robust.problem import Problem, Settings
+from steadfair.robust.problem import RobustProblem
+from steadfair.robust.reach import Reach
+from steadfair.robust.settings import Recipe
 
-SETTINGS = {
-    "linear": Settings("linear", C=1),
-    "kernel": Settings("kernel", C=10, gamma=0.03),
-    "neural": Settings("neural", C=0.1),
+RECIPES = {
+    "linear": Recipe(model="linear", C=0.1),
+    "kernel": Recipe(model="kernel", C=10, gamma=0.03),
+    "neural": Recipe(model="neural", C=0.1),
+    "trees": Recipe(model="trees", leaves=8),
+}
+CASES = {
+    "rows": [(30_000, 0, "Adult's"), (300_000, 0, "Adult's")],
+    "columns": [(5000, width, kind) for kind in ("numbers", "one-hot") for width in (500, 5000)],
 }
 
 
-def drawn(adult: Problem, count: int) -> Problem:
-    rng = np.random.default_rng(count)
-    rows = rng.integers(len(adult.y), size=count)
-    X = adult.X[rows]
-    X[:, adult.movable] += 0.05 * rng.normal(size=(count, adult.movable.sum()))
-    return replace(adult, X=X, y=adult.y[rows], groups=adult.groups[rows])
+def drawn(adult: RobustProblem, count: int, width: int, kind: str) -> RobustProblem:
+    rng, moving = np.random.default_rng(count), adult.reach.movable
+    problem = adult.take(rng.choice(len(adult.y), count, replace=count > len(adult.y)))
+    problem.X[:, moving] += 0.05 * rng.normal(size=(count, moving.sum()))
+    if (more := width - len(moving)) <= 0:
+        return problem
+    if kind == "numbers":  # of the same total variance at any width, and all movable
+        noise = rng.normal(size=(count, more)) / np.sqrt(more)
+    else:
+        noise = np.eye(50)[rng.integers(50, size=(count, -(-more // 50)))].reshape(count, -1)
+    ends = np.append(adult.reach.up, np.full(more, 0.25 * (kind == "numbers") / np.sqrt(more)))
+    return RobustProblem(
+        problem.sample.with_inputs(np.hstack([problem.X, noise[:, :more]])),
+        Reach(ends, ends, adult.reach.norm),
+        adult.max_gap,
+        categorical=np.pad(adult.categorical, (0, more)),
+    )
 
 
-def measure(model: str, count: int) -> str:
-    rows = load(0, builtin="adult")
-    adult = rows.problem(rows.split.train, rho=0.25, max_gap=0.02)
-    train, test = drawn(adult, count), drawn(adult, count // 3)
+def measure(model: str, count: int, width: int, kind: str) -> str:
+    adult = load("adult", 0, None, 0.25, model, "box" if model == "trees" else "l2")[0]
+    adult, recipe = replace(adult, max_gap=0.02), RECIPES[model]
+    train, test = drawn(adult, count, width, kind), drawn(adult, count // 3, width, kind)
+    if model == "kernel" and width:  # the width that tuning would try
+        recipe = recipe.model_copy(update={"gamma": 0.3 / train.X.var(axis=0).sum()})
     # Imports and compiling stay out of the time. A network is compiled for its table's size.
-    warm = train if model == "neural" else drawn(adult, 500)
-    fit(replace(warm, max_gap=None), SETTINGS[model])
+    fit(replace(train if model == "neural" else adult.take(np.arange(500)), max_gap=None), recipe)
     began = time.process_time()
-    fitted = fit(train, SETTINGS[model])
+    fitted = fit(train, recipe, assign_folds(train.sample, 3, 0))
     trained = time.process_time()
-    decide_across(fitted.scorer, test, [0, 0.05, 0.1, 0.25, 0.5, 1])
+    decide_across(partial(decide, fitted.scorer, test.X), test.reach, [0, 0.2, 0.4, 1, 2, 4])
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024  # Linux counts in KB
     return (
-        f"| {model} | {count:,} | {trained - began:.2f} | {time.process_time() - trained:.2f} "
-        f"| {peak:,.0f} | {fitted.gap:.3f} |"
+        f"| {model} | {count:,} | {train.X.shape[1]:,} {kind} | {trained - began:.2f} "
+        f"| {time.process_time() - trained:.2f} | {peak:,.0f} | {fitted.bound_met} |"
     )
 
 
 if __name__ == "__main__":
-    print("| Model | Rows | Fit, CPU seconds | Evaluation, CPU seconds | Peak MB | Training gap |")
-    print("|---|---:|---:|---:|---:|---:|")
+    print("| Model | Rows | Columns | Fit, CPU s | Evaluation, CPU s | Peak MB | Bound met |")
+    print("|---|---:|---|---:|---:|---:|---|")
     with get_context("spawn").Pool(1, maxtasksperchild=1) as fresh:
-        for model in sys.argv[1:] or SETTINGS:
-            for count in (30_000, 300_000):
-                print(fresh.apply(measure, (model, count)), flush=True)
+        for axis in sys.argv[1:2] or CASES:
+            for model in sys.argv[2:] or RECIPES:
+                for case in CASES[axis]:
+                    print(fresh.apply(measure, (model, *case)), flush=True)
