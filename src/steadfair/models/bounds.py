@@ -18,7 +18,7 @@ from steadfair.metrics.intervals import Rates
 
 Kind = Literal["flip_gap", "acceptance_gap", "min_ratio", "robust_gap"]
 
-_MOST_PUSH = 15.0
+_MOST_PUSH = 30.0
 _MOST_LOG_WEIGHT = 4.0
 _MOST_MARGIN = 0.75  # of a limit; on too few test rows, no aim would make a pass likely
 _CHURN = 0.04  # the share of decisions that a refit changes for no reason
@@ -90,9 +90,9 @@ def cost(push: np.ndarray) -> np.ndarray:
     """The cost of accepting a row, as a share of what a right decision earns.
 
     As the cost nears 1, a group that the inputs reveal is refused whole. A step in tanh's argument
-    moves its log-odds evenly instead. The square lets a well-hidden group have costs beyond 1.
+    moves its log-odds evenly instead. The second term lets a well-hidden group have costs beyond 1.
     """
-    return np.tanh(push) + np.sign(push) * np.maximum(np.abs(push) - 3, 0) ** 2 / 8
+    return np.tanh(push) + np.sign(push) * np.maximum(np.abs(push) - 3, 0) / 3
 
 
 class Step(NamedTuple):
@@ -128,10 +128,9 @@ class Multipliers:
     def strata(self) -> tuple[np.ndarray, ...]:
         return events.strata(self.notion)[: len(self.values)]
 
-    def by_row(self, codes: np.ndarray, truth: np.ndarray) -> np.ndarray:
-        """Each row's value, were its truth that event. A row with no group has 0."""
-        inside = np.array([(stratum & truth).any() for stratum in self.strata])
-        return np.append(inside @ self.values, 0.0)[codes]
+    def by_row(self, codes: np.ndarray) -> np.ndarray:
+        """For each stratum, each row's value. A row with no group has 0."""
+        return np.pad(self.values, [(0, 0), (0, 1)])[:, codes]
 
     def settled(self, standings: Sequence[Standing]) -> bool:
         if any(each.spread > each.aim for each in standings):

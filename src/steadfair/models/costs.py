@@ -109,7 +109,7 @@ def fit_fair(
 
 def _rounds(multipliers: Sequence[Multipliers]) -> int:
     free = sum(each.values.size - len(each.values) for each in multipliers)
-    return min(8 + 4 * free, 30)
+    return min(12 + 3 * free, 30)
 
 
 def _validate(

@@ -13,7 +13,7 @@ from steadfair.metrics.census import Census
 from steadfair.metrics.events import ACCURACY, Metric
 from steadfair.models.bounds import Multipliers, cost
 
-_TRUTHS = ((1, events.FAVOURABLE), (-1, events.UNFAVOURABLE), (0, ~events.LABELLED))
+_TRUTHS = (events.FAVOURABLE, events.UNFAVOURABLE, ~events.LABELLED)
 
 
 class Corners(NamedTuple):
@@ -63,25 +63,39 @@ class Stakes:
         rows, parts = self.parts
         return Census.of(parts, take_rows(self.old, rows), attribute, counted[rows])
 
+    def _costs(self, push: np.ndarray) -> np.ndarray:
+        price = np.where(push > 0, *self._prices)
+        return price * cost(push / price)
+
+    def _acceptance_costs(self, multipliers: Sequence[Multipliers]) -> np.ndarray:
+        """By truth and row. A gap ignores what all rows share, so each stratum's mean goes."""
+        push, means = np.zeros_like(self._weights), np.zeros((len(_TRUTHS), 1))
+        for each in multipliers:
+            codes = self.sample.attributes[each.attribute].codes
+            for stratum, values in zip(each.strata, each.by_row(codes), strict=True):
+                inside = np.array([(stratum & truth).any() for truth in _TRUTHS])
+                weights = self._weights[inside].sum(axis=0)
+                push[inside] += values
+                means[inside] += weights @ self._costs(values) / max(weights.sum(), 1e-300)
+        return self._costs(push) - means
+
     def gains(self, multipliers: Sequence[Multipliers]) -> np.ndarray:
         """(place, decision, row): what accepting and refusing earn, at each place a row trains."""
-        rows, (accepting, refusing) = len(self.sample), self._prices
-        gains = np.zeros((2 if self.corners else 1, 2, rows))
-        for (sign, truth), weights in zip(_TRUTHS, self._weights, strict=True):
-            worth, push = np.ones(rows), np.zeros(rows)
-            for each in multipliers:
-                values = each.by_row(self.sample.attributes[each.attribute].codes, truth)
-                if each.flips:
-                    worth += np.expm1(values) * (self.old == (sign > 0))
-                else:
-                    push += values
-            if self.in_loss is not None:
-                # The rows in the loss stand for all, so that the costs keep their scale.
-                worth *= self.in_loss / np.average(self.in_loss, weights=self.sample.weights)
-            price = np.where(push > 0, accepting, refusing)
-            net = sign * worth * (accepting if sign > 0 else refusing) - price * cost(push / price)
-            gains[-1 if sign < 0 else 0] += weights * np.maximum([net, -net], 0)
-        return gains
+        worth = np.ones_like(self._weights)
+        for each in (each for each in multipliers if each.flips):
+            extra = np.expm1(each.by_row(self.sample.attributes[each.attribute].codes)[0])
+            worth[0] += extra * np.asarray(self.old)
+            worth[1] += extra * ~np.asarray(self.old) * (each.notion == "dp")
+        if self.in_loss is not None:
+            # The rows in the loss stand for all, so that the costs keep their scale.
+            worth *= self.in_loss / np.average(self.in_loss, weights=self.sample.weights)
+        net = worth * np.array([[self._prices[0]], [-self._prices[1]], [0]])
+        net -= self._acceptance_costs([each for each in multipliers if not each.flips])
+        favourable, unfavourable, unknown = (
+            np.maximum([net, -net], 0).swapaxes(0, 1) * self._weights[:, None]
+        )
+        places = np.array([favourable + unknown, unfavourable])
+        return places if self.corners else places.sum(axis=0, keepdims=True)
 
     def training(self, gains: np.ndarray, rows: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray]:
         """A learner's inputs, probabilities of +1 and weights, from some of the rows."""

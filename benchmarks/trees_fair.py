@@ -1,0 +1,120 @@
+"""Fair trees beside OxonFair and Fairlearn: test accuracy at the same test gap, and time.
+
+All three use the same boosted trees, of the size that cross-validation picks, and none is told
+the group of a test row. A gap keeps the sign of the labels' own, so that noise cancels over the
+seeds. A peer's accuracy is read off its curve of means, and is blank where that stops short.
+"""
+
+import argparse
+from pathlib import Path
+from time import process_time
+from typing import Any, Self
+
+import numpy as np
+from fairlearn.reductions import DemographicParity, ExponentiatedGradient
+from oxonfair import DataDict, FairPredictor, group_metrics
+from scipy.special import expit
+from sklearn.base import BaseEstimator, ClassifierMixin
+from trees_data import CREDIT, encoded, tables
+
+from steadfair.data.folds import assign_folds
+from steadfair.data.sample import Sample
+from steadfair.data.validation import out_of_fold
+from steadfair.models.bounds import Bound
+from steadfair.models.costs import fit_fair
+from steadfair.models.gains import Stakes
+from steadfair.models.learners import TreeLearner
+from steadfair.trees.size import choose_size
+
+Rows = Sample[np.ndarray]
+OURS, PEERS = (0.02, 0.05, 0.1), (0.002, 0.05, 0.1)  # bounds
+
+
+class Trees(ClassifierMixin, BaseEstimator):
+    def __init__(self, learner: TreeLearner) -> None:
+        self.learner = learner
+
+    def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray) -> Self:
+        self.trees_ = self.learner.fit(X, y, sample_weight)
+        return self
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.learner.accepts(self.trees_, X).astype(int)
+
+
+def ours(learner: TreeLearner, train: Rows, fold: np.ndarray, X: np.ndarray, bound: float) -> Any:
+    found = fit_fair(learner, Stakes(train), fold, [Bound("acceptance_gap", bound)])
+    return found.model.score(X) > 0
+
+
+def oxonfair(
+    learner: TreeLearner, train: Rows, fold: np.ndarray, X: np.ndarray, bound: float
+) -> Any:
+    """Thresholds on a model of the label and one of the group, set on out-of-fold figures."""
+
+    def chances(rows: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        targets = (train.y[rows] > 0, train.groups.codes[rows])
+        both = [expit(learner.fit(train.X[rows], each, None).score(inputs)) for each in targets]
+        return np.array([1 - both[0], both[0], 1 - both[1], both[1]])
+
+    held_out = out_of_fold(fold, lambda rows, held: chances(rows, train.X[held])).T
+    model = FairPredictor(
+        lambda each: each[:, :2].copy(),
+        DataDict(1 * (train.y > 0), held_out, train.groups.codes),
+        inferred_groups=lambda each: each[:, 2:].copy(),
+        use_fast="hybrid",
+    )
+    model.fit(group_metrics.accuracy, group_metrics.demographic_parity, bound)
+    return model.predict({"data": chances(np.arange(len(train)), X).T})
+
+
+def fairlearn(learner: TreeLearner, train: Rows, _: np.ndarray, X: np.ndarray, bound: float) -> Any:
+    """The chance that its randomised model accepts. Its bound is on distances from the mean."""
+    larger = np.bincount(train.groups.codes).max() / len(train)
+    model = ExponentiatedGradient(
+        Trees(learner), DemographicParity(difference_bound=bound * larger)
+    )
+    model.fit(train.X, 1 * (train.y > 0), sensitive_features=train.groups.codes)
+    return model._pmf_predict(X)[:, 1]
+
+
+def difference(values: np.ndarray, group: np.ndarray) -> float:
+    return values[group == 0].mean() - values[group == 1].mean()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("credit", type=Path, help=CREDIT)
+    parser.add_argument("--rows", type=int, default=120_000, help="seeds × rows, for each table")
+    args = parser.parse_args()
+    print("| Table | Seeds | Bound | Test gap | Ours | OxonFair | Fairlearn | Lead | Seconds |")
+    print("|---" + "|---:" * 8 + "|")
+    for name, data in tables(args.credit):
+        runs: dict[Any, list[list[float]]] = {ours: [], oxonfair: [], fairlearn: []}
+        seeds = max(1, round(args.rows / len(data)))
+        for seed in range(seeds):
+            encoder, train, test = encoded(data, seed, codes=True)
+            fold, codes = assign_folds(train, 3, seed), encoder.holds("codes")
+            size = choose_size(train.X, train.y, None, fold, categorical=codes)
+            sign = np.sign(difference(train.y, train.groups.codes))
+            for method, found in runs.items():
+                for bound in OURS if method is ours else PEERS:
+                    start = process_time()
+                    chance = 1.0 * method(TreeLearner(codes, size=size), train, fold, test.X, bound)
+                    spent, group = process_time() - start, test.groups.codes
+                    gap = sign * difference(chance, group)
+                    found.append([gap, np.where(test.y > 0, chance, 1 - chance).mean(), spent])
+        own, *peers = (np.reshape(r, (seeds, -1, 3)).mean(axis=0) for r in runs.values())
+        for bound, (gap, accuracy, spent) in zip(OURS, own, strict=True):
+            theirs = [np.interp(gap, *p[np.argsort(p[:, 0]), :2].T, left=np.nan) for p in peers]
+            seconds = [spent, *(peer[:, 2].mean() for peer in peers)]
+            print(
+                f"| {name} | {seeds} | {bound} | {gap:.3f} | {accuracy:.4f} | {theirs[0]:.4f} | "
+                f"{theirs[1]:.4f} | {accuracy - np.fmax(*theirs):+.4f} | "
+                f"{', '.join(f'{each:.1f}' for each in seconds)} |",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()

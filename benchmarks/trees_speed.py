@@ -1,0 +1,73 @@
+"""Our booster beside scikit-learn's on one thread, and how fitting and attacking grow with rows."""
+
+import argparse
+import tracemalloc
+from collections.abc import Callable
+from pathlib import Path
+from time import process_time
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.metrics import log_loss
+from threadpoolctl import threadpool_limits
+from trees_data import CREDIT, encoded, tables
+
+from steadfair.trees.attack import attack
+from steadfair.trees.boost import fit_trees
+
+
+def timed(function: Callable[..., Any], *args: Any, **named: Any) -> tuple[float, Any]:
+    """The best processor time of three, and the result."""
+    times = []
+    for _ in range(3):
+        start = process_time()
+        result = function(*args, **named)
+        times.append(process_time() - start)
+    return min(times), result
+
+
+def growth(rows: int) -> list[float]:
+    """Seconds and peak bytes to fit this many made-up rows and attack them all."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(rows, 10))
+    y = np.sign(X[:, 0] * X[:, 1] + X[:, 2] + rng.logistic(size=rows))
+    tracemalloc.start()
+    start = process_time()
+    attack(fit_trees(X, y), X, -y, 0.1, 0.1)
+    found = [process_time() - start, tracemalloc.get_traced_memory()[1]]
+    tracemalloc.stop()
+    return found
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("credit", type=Path, help=CREDIT)
+    print("| Table | Rows | Fit, ms | Times faster | Test log-loss: ours, theirs ", end="")
+    print("| One row, times faster | 200,000 rows, times faster |\n|---" + "|---:" * 6 + "|")
+    for name, data in tables(parser.parse_args().credit):
+        encoder, train, test = encoded(data, 0, codes=True)
+        codes, many = encoder.holds("codes"), np.resize(test.X, (200_000, test.X.shape[1]))
+        peer = HistGradientBoostingClassifier(
+            max_leaf_nodes=15,
+            l2_regularization=1.0,
+            early_stopping=False,
+            categorical_features=codes if codes.any() else None,
+        )
+        spent, ours = timed(fit_trees, train.X, train.y, categorical=codes)
+        fitting = timed(peer.fit, train.X, train.y)[0] / spent
+        losses = [log_loss(test.y, expit(f(test.X))) for f in (ours.score, peer.decision_function)]
+        scoring = [timed(peer.predict, X)[0] / timed(ours.score, X)[0] for X in (many[:1], many)]
+        print(
+            f"| {name} | {len(train):,} | {1000 * spent:.0f} | {fitting:.1f} | "
+            f"{losses[0]:.4f}, {losses[1]:.4f} | {scoring[0]:.0f} | {scoring[1]:.1f} |"
+        )
+    growth(100)
+    time, memory = np.divide(growth(300_000), growth(30_000))
+    print(f"From 30,000 to 300,000 rows: {time:.1f} times the time, {memory:.1f} times the memory.")
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main()
