@@ -7,17 +7,19 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from fairlearn.metrics import MetricFrame
+from fairlearn.metrics import MetricFrame, false_positive_rate, selection_rate, true_positive_rate
+from sklearn.metrics import roc_auc_score
 
 from steadfair import audit_update
 
 ROWS = 1_000_000
-RESAMPLES = 100
+ATTRIBUTES = {"sex": 2, "age": 4, "region": 8}
 
 
 def predictions(rows: int) -> pd.DataFrame:
@@ -35,39 +37,67 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
     return time.process_time() - start, result
 
 
-def with_fairlearn(table: pd.DataFrame, resamples: int | None) -> pd.Series:
-    """Each group's flip rate and the gap, with intervals. Only old-correct rows are resampled."""
-    right = table[table.old == table.truth]
-    frame = MetricFrame(
-        metrics=lambda truth, new: np.mean(np.asarray(truth) != np.asarray(new)),
-        y_true=right.truth,
-        y_pred=right.new,
-        sensitive_features=right.group,
-        n_boot=resamples,
-        ci_quantiles=[0.025, 0.975] if resamples else None,
-        random_state=0,
+def release(rows: int) -> pd.DataFrame:
+    """Two models' scores, and three attributes of 2, 4 and 8 groups."""
+    rng = np.random.default_rng(0)
+    merit = rng.normal(size=rows)
+    old, new, luck = (merit + noise * rng.normal(size=rows) for noise in (1, 0.6, 0.7))
+    table = pd.DataFrame({"truth": (luck > -0.8) * 1, "old": old, "new": new})
+    for name, groups in ATTRIBUTES.items():
+        table[name] = np.array([f"{name} {at}" for at in range(groups)])[
+            rng.integers(groups, size=rows)
+        ]
+    return table
+
+
+def with_fairlearn(table: pd.DataFrame, metrics: dict[str, Callable]) -> pd.DataFrame:
+    """One MetricFrame for each attribute and model, with no intervals. A score of 0 is accepted."""
+    return pd.concat(
+        {
+            model: pd.concat(
+                MetricFrame(
+                    metrics=metrics,
+                    y_true=table.truth,
+                    y_pred=table[model],
+                    sensitive_features=table[name],
+                ).by_group
+                for name in ATTRIBUTES
+            )
+            for model in ("old", "new")
+        }
     )
-    return frame.by_group
 
 
-def against_fairlearn(table: pd.DataFrame, resamples: int) -> None:
+LIBRARY = {
+    "acceptance_rate": lambda y, score: selection_rate(y, score >= 0),
+    "true_positive_rate": lambda y, score: true_positive_rate(y, (score >= 0) * 1),
+    "false_positive_rate": lambda y, score: false_positive_rate(y, (score >= 0) * 1),
+    "auc": roc_auc_score,
+}
+BY_HAND = {
+    "acceptance_rate": lambda y, score: np.mean(score >= 0),
+    "true_positive_rate": lambda y, score: np.mean(score[y == 1] >= 0),
+    "false_positive_rate": lambda y, score: np.mean(score[y == 0] >= 0),
+    "auc": roc_auc_score,
+}
+
+
+def against_fairlearn(table: pd.DataFrame) -> None:
     def ours() -> Any:
-        return audit_update(table.truth, table.old, table.new, sensitive_features=table.group)
+        columns, groups = (table.truth, table.old, table.new), table[[*ATTRIBUTES]]
+        options = {"favourable": 1, "accept": "at_least:0", "max_gap": 0.02}
+        return audit_update(*columns, sensitive_features=groups, each=True, **options)
 
-    audit = ours()  # the first call imports SciPy
-    seconds = float(np.median([timed(ours)[0] for _ in range(5)]))
-    peer, flip_rates = timed(lambda: with_fairlearn(table, resamples))
-    np.testing.assert_allclose([group.flip_rate for group in audit.groups], flip_rates)
-    peers = {f"{resamples} resamples": peer}
-    if resamples != RESAMPLES:
-        fixed, _ = timed(lambda: with_fairlearn(table, None))
-        peers[f"{RESAMPLES} resamples, extrapolated"] = (
-            fixed + (peer - fixed) * RESAMPLES / resamples
-        )
-    print(f"| {ROWS:,} rows, 8 groups | CPU seconds | Ratio |\n|---|---:|---:|")
-    print(f"| `audit_update` | {seconds:.3f} | 1 |")
-    for how, cost in peers.items():
-        print(f"| `MetricFrame`, {how} | {cost:.1f} | {cost / seconds:,.0f} |")
+    groups = [group for each in ours().attributes for group in each.groups]  # this imports SciPy
+    seconds = float(np.median([timed(ours)[0] for _ in range(3)]))
+    print(f"| {len(table):,} rows, three attributes | CPU seconds | Ratio |\n|---|---:|---:|")
+    print(f"| `audit_update`, with intervals and a verdict | {seconds:.2f} | 1 |")
+    for how, metrics in {"Fairlearn's rates": LIBRARY, "rates written in NumPy": BY_HAND}.items():
+        cost, theirs = timed(partial(with_fairlearn, table, metrics))
+        for (model, name), row in theirs.iterrows():
+            (group,) = (each for each in groups if each.name == name)
+            np.testing.assert_allclose([getattr(getattr(group, k), model) for k in metrics], row)
+        print(f"| `MetricFrame`, {how}, no intervals | {cost:.1f} | {cost / seconds:.0f} |")
     print()
 
 
@@ -107,8 +137,6 @@ def growth(table: pd.DataFrame) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--resamples", type=int, default=5, help="to run; 100 takes minutes")
-    resamples = parser.parse_args().resamples
-    table = predictions(ROWS)
-    against_fairlearn(table, resamples)
-    growth(table)
+    parser.add_argument("--rows", type=int, default=ROWS, help="for the comparison with Fairlearn")
+    against_fairlearn(release(parser.parse_args().rows))
+    growth(predictions(ROWS))

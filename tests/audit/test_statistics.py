@@ -41,7 +41,7 @@ def test_spread_is_newcombes_but_for_a_safer_low_on_few_counts(groups):
     found = spread(*zip(*groups, strict=True))
     assert found.high == approx(np.abs(bounds).max(), abs=1e-9)
     assert 0 <= found.low <= min(low + 1e-9, found.value) <= found.high
-    if all(20 <= k <= n - 20 for k, n in groups):
+    if all(11 <= k <= n - 11 for k, n in groups):
         assert found.low == approx(low, abs=1e-9)
 
 

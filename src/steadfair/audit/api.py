@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from steadfair.audit.result import Audit
 from steadfair.audit.update import audit
@@ -16,6 +17,7 @@ from steadfair.data.labels import read_labels
 from steadfair.data.persons import person_codes
 from steadfair.data.rows import check_same_rows, row_name, title
 from steadfair.data.sample import Sample
+from steadfair.data.text import MANY
 from steadfair.metrics.checks import MAX_RATIO_DROP, Limits
 from steadfair.metrics.cutoff import Accept
 
@@ -37,7 +39,10 @@ def _scores(values: Any, argument: str) -> np.ndarray:
             f"{name} has no score in {row_name(values, int(empty.argmax()))}. "
             "A model must score every row."
         )
-    return scores
+    # A score of 0.7 that was stored in single precision is a hair less, and must still reach 0.7.
+    with np.errstate(over="ignore"):
+        single = scores.astype(np.float32)
+    return single if (single == scores).all() else scores
 
 
 def _check_groups(attribute: Groups) -> None:
@@ -51,10 +56,14 @@ def _check_groups(attribute: Groups) -> None:
 
 
 def _other_columns(columns: Any) -> Table:
+    if np.isscalar(columns):
+        raise InputError(f"explain takes a frame of other columns, but {columns!r} was given.")
     frame = pd.DataFrame(columns).rename(columns=str)
     if frame.columns.has_duplicates:
         raise InputError("The columns under `explain` need a name each of their own.")
-    return as_table(frame, dict.fromkeys(frame.columns, "any"))
+    # Text with a value for nearly every row, such as a name, holds no segment and is slow to match.
+    useful = (n for n, c in frame.items() if is_numeric_dtype(c) or c.nunique() <= MANY)
+    return as_table(frame, dict.fromkeys(map(str, useful), "any"))
 
 
 def audit_update(
@@ -128,6 +137,7 @@ def audit_update(
         )
     )
     weights = None if sample_weight is None else as_weights(sample_weight)
+    weights = None if weights is None else weights / weights.max()  # their squares stay finite
     decided = {argument: values for argument, values in models.items() if argument not in rules}
     y, labels, read = read_labels(y_true, favourable, decisions=decided, name="y_true")
     scores = {argument: _scores(models[argument], argument) for argument in rules}

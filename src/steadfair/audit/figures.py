@@ -99,11 +99,10 @@ class Figures:
         accuracy = self.changes(lambda each: [each.score_interval()])[0]
         ratio = self.changes(lambda each: [each.rates(ACCEPTED).ratio_interval()])[0]
         spread = self.changes(lambda each: [each.acceptance_gap_interval()])[0]
-        small = np.count_nonzero(attribute.codes < 0), sum(attribute.small.values())
         return AttributeAudit(
             name=attribute.name,
             rows=rows,
-            rows_without_group=max(0, int(small[0] - small[1])),
+            rows_without_group=len(attribute.codes) - rows,
             small_groups=dict(attribute.small),
             accuracy=Pair(accuracy.old, accuracy.new),
             accuracy_p_value=mcnemar(counts) if self.has_old else np.nan,

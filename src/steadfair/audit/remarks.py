@@ -39,7 +39,8 @@ def notes(attributes: Sequence[AttributeAudit], release: Release, unlabelled: in
     for attribute in attributes:
         by = _by(attribute, attributes)
         if rows := attribute.rows_without_group:
-            yield f"Rows with no group{by}, left out of the figures: {rows:,}."
+            small = " large enough" if attribute.small_groups else ""
+            yield f"Rows with no group{small}{by}, left out of the figures: {rows:,}."
         bare = {group.name: group.name.casefold().rstrip(".,;:") for group in attribute.groups}
         times = Counter(bare.values())
         if alike := [name for name, key in bare.items() if times[key] > 1]:

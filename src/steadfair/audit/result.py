@@ -91,8 +91,8 @@ class AttributeAudit:
 
     name: str
     rows: int
-    rows_without_group: int
-    small_groups: dict[str, int]  # not judged → their rows
+    rows_without_group: int  # those of the small groups among them
+    small_groups: dict[str, int]  # not judged → their rows in the table
     accuracy: Pair
     accuracy_p_value: float
     groups: tuple[GroupAudit, ...]

@@ -30,23 +30,28 @@ def _by_group(
 
     # DeLong's variance, from each row's share in the error.
     error = (np.array([1 - lower[1], lower[0]]) - area[group]) * inverse
-    owner, cluster = codes, None
+    shares = error.T.ravel()[places] * (1 if weights is None else weights)
+    each_row = np.ones(len(codes)) if weights is None else weights
+
+    def sizes(cluster: np.ndarray | None, owner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The size by that variance, and a random ranking's, which is 3·n₊·n₋/(n₊ + n₋)."""
+        variance, *labels = (
+            np.bincount(owner, (x if cluster is None else np.bincount(cluster, x)) ** 2, groups)
+            for x in (shares, each_row * ~favourable, each_row * favourable)
+        )
+        random = 3 / rates(labels, totals**2).sum(axis=0)
+        measured = rates(area * (1 - area), variance)
+        return np.where(measured > 0, measured, random), random
+
+    # With few rows of one label the variance is too low, so the random ranking's size caps it.
+    size = np.minimum(*sizes(None, codes))
     if persons is not None:
         keys, cluster = np.unique(persons * np.int64(groups) + codes, return_inverse=True)
-        owner = keys % groups
-
-    def squares(shares: np.ndarray) -> np.ndarray:
-        shares = shares if weights is None else shares * weights
-        shares = shares if cluster is None else np.bincount(cluster, shares)
-        return np.bincount(owner, shares**2, groups)
-
-    measured = rates(area * (1 - area), squares(error.T.ravel()[places]))
-    # With few rows of one label that variance is too low, and 0 for a perfect ranking. The size
-    # is held to what a random ranking's would be: 3·n₊·n₋/(n₊ + n₋).
-    spread = rates(squares(~favourable), totals[0] ** 2) + rates(
-        squares(favourable), totals[1] ** 2
-    )
-    return Rates(area, np.nan_to_num(np.fmin(np.where(measured > 0, measured, np.nan), 3 / spread)))
+        measured, random = sizes(cluster, keys % groups)
+        # As for rates, one more person is taken to have rows that are all alike.
+        seen = random / 3
+        size = np.minimum.reduce([size, measured, (seen + 1) / (seen / measured + 1 / random)])
+    return Rates(area, np.nan_to_num(size))
 
 
 def auc(sample: Sample[Any], scores: np.ndarray) -> list[Rates]:

@@ -116,8 +116,12 @@ class Counts:
         centred, flat = among * (event - p[..., None]), np.tile(among * 1.0, (len(p), 1))
         persons = rates(total**2, self.covariance(flat, flat))
         measured = rates(p * (1 - p) * total**2, self.covariance(centred, centred))
-        measured = np.where((p > 0) & (p < 1) & (persons > 1.5), measured, persons)
-        return Rates(p, np.nan_to_num(np.fmin(size, measured)))
+        measured = np.where((measured > 0) & (persons > 1.5), measured, persons)
+        # A few events may be alone in their persons by luck. So one more is taken to fill a whole
+        # person, which with no events leaves Kish's size over persons.
+        seen = np.minimum(p, 1 - p) * np.minimum(size, measured)
+        doubted = (seen + 1) / (seen / measured + 1 / persons)
+        return Rates(p, np.nan_to_num(np.minimum.reduce([size, measured, doubted])))
 
     def contrast(self, terms: Sequence[Term]) -> Contrast:
         """One candidate's Σ multiple × rate in each group."""

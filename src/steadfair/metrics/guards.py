@@ -31,6 +31,7 @@ from steadfair.metrics.events import (
 from steadfair.metrics.intervals import ALPHA, Contrast, rates
 
 FOUR_FIFTHS = 0.8
+_HANDFUL = 30
 _STRICT = ALPHA / 2  # a harmless update sits on the edge of two or three of these tests at once
 _ASK_COST = "Give a cost ratio (--cost-ratio or cost_ratio) to decide."
 
@@ -62,15 +63,15 @@ def _one_way(counts: Counts) -> bool:
 def informative(counts: Counts, has_old: bool) -> Finding:
     counts = counts.overall
     both_labels = counts.constant_accuracy() < 1
-    if both_labels and counts.constant() and not (has_old and counts.old.constant()):
-        shares = f"it accepts {counts.share(ACCEPTED):.2%} of the rows"
-        if has_old:
-            shares += f", and the old model {counts.share(OLD_ACCEPTED):.2%}"
-            if not _clear_of_zero(_acceptance_change(counts)).any():
-                return "inconclusive", f"The new model may be constant: {shares}."
-        return "fail", f"The new model is constant: {shares}."
+    new, old = counts.share(ACCEPTED), counts.share(OLD_ACCEPTED)
+    as_before = has_old and counts.old.constant() and (new > 0.5) == (old > 0.5)
+    if counts.constant() and not as_before:
+        shares = f"it accepts {new:.2%} of the rows" + f", and the old model {old:.2%}" * has_old
+        if both_labels and (not has_old or _clear_of_zero(_acceptance_change(counts)).item()):
+            return "fail", f"The new model is constant: {shares}."
+        return "inconclusive", f"The new model may be constant: {shares}."
     if not both_labels:
-        return "pass", "Only one label occurs, so no model can be told from a constant one."
+        return "pass", "The model is not newly constant. Telling labels apart needs rows of both."
     score = counts.scores(BALANCED_ACCURACY).intervals(_STRICT)[0]
     found = f"balanced accuracy is {score.value:.4f}"
     if score.low > 0.5:
@@ -154,10 +155,18 @@ def left_behind(counts: Counts, limits: Limits, alpha: float) -> Finding:
         each.contrast([(1, MENDED, FAVOURABLE), (-1, BROKEN, FAVOURABLE)])
         for each in (counts, counts.others)
     )
-    # Wrongful refusals, new − 2·old, from kinds of row that do not overlap.
-    excess = counts.contrast(
-        [(1, BROKEN, FAVOURABLE), (-1, WRONG & ~OLD_RIGHT, FAVOURABLE), (-2, MENDED, FAVOURABLE)]
+    # Where errors are priced, a tighter cut-off may multiply everyone's wrongful refusals. A
+    # group's must then outgrow the others'.
+    now, before = (
+        each.rates(WRONG, FAVOURABLE).value for each in (counts.others, counts.others.old)
     )
+    k = 2.0 if limits.cost_ratio is None else np.fmax(2, rates(now, before))
+    # Wrongful refusals, new − k·old, from kinds of row that do not overlap.
+    excess = counts.contrast(
+        [(1, BROKEN, FAVOURABLE), (1 - k, WRONG & ~OLD_RIGHT, FAVOURABLE), (-k, MENDED, FAVOURABLE)]
+    )
+    # Where only those who were accepted have an outcome, the old rate is unknown, and not 0.
+    measured = (counts.weight(LABELLED & ~OLD_ACCEPTED) > 0) | (counts.weight(~OLD_ACCEPTED) == 0)
 
     def worsens(level: float) -> np.ndarray:
         # A group with one label has no balanced accuracy, and its accuracy alone decides.
@@ -165,7 +174,7 @@ def left_behind(counts: Counts, limits: Limits, alpha: float) -> Finding:
         return _trails(gain, rest, level) & (most < -limits.margin)
 
     def doubles(level: float) -> np.ndarray:
-        return _trails(spared, spared_rest, level) & (excess.bounds(level)[0] > 0)
+        return measured & _trails(spared, spared_rest, level) & (excess.bounds(level)[0] > 0)
 
     groups = len(counts.names)
     behind = holm(lambda level: worsens(level) | doubles(level), groups, alpha)
@@ -173,7 +182,9 @@ def left_behind(counts: Counts, limits: Limits, alpha: float) -> Finding:
         if (unlabelled := counts.weight(LABELLED) == 0).any():
             names = listing(np.array(counts.names, dtype=object)[unlabelled])
             return "inconclusive", f"There are no labels for {names}, so harm there would not show."
-        return "pass", "No group fares significantly worse than before and than the other rows."
+        unknown = " Wrongful refusals were not compared where no old refusal has a label."
+        found = "No group fares significantly worse than before and than the other rows."
+        return "pass", found if measured.all() else found + unknown
 
     if (worse := behind & worsens(alpha)).any():
         at = int(np.where(worse, gain.bounds(alpha)[1], np.inf).argmin())
@@ -208,7 +219,8 @@ def ratio_drop(counts: Counts, most: float, alpha: float) -> Finding:
     down, up = (rates(each, old.value) for each in counts.contrast(linearised).errors(level))
 
     # The old highest is h itself, unless the group that was most surely high stood above it.
-    top = int(np.nan_to_num(old.bounds()[0]).argmax())
+    # A handful of rows, all accepted, must not pass for that and hide a change between the rest.
+    top = int((np.nan_to_num(old.bounds()[0]) + (old.size >= _HANDFUL)).argmax())
     own = (old.value >= old.value[top]) & (old.value > 0)
     before = np.where(own, old.value, old.value[top])
     lead = rates(new.value, before)

@@ -41,10 +41,9 @@ def wilson(hits: ArrayLike, totals: ArrayLike, alpha: float = ALPHA) -> Bounds:
     return np.where(p == 0, 0.0, centre - half)[()], np.where(p == 1, 1.0, centre + half)[()]
 
 
-def _safe_lower(hits: np.ndarray, totals: np.ndarray, alpha: float) -> np.ndarray:
+def _safe_lower(hits: np.ndarray, totals: np.ndarray, alpha: float, enough: float) -> np.ndarray:
     lower = np.array(wilson(hits, totals, alpha)[0])
-    # Further into the tail, the normal approximation needs more hits, in proportion to z².
-    few = (hits > 0) & (hits < _FEW * np.log(alpha) / np.log(ALPHA))
+    few = (hits > 0) & (hits < enough)
     if few.any():
         from scipy.special import betaincinv
 
@@ -77,10 +76,17 @@ class Rates:
     def bounds(self, alpha: float = ALPHA) -> Bounds:
         return wilson(self.value * self.size, self.size, alpha)
 
-    def safe_bounds(self, alpha: float = ALPHA) -> Bounds:
-        """For claims of harm: Wilson's bounds, or Clopper and Pearson's where events are few."""
-        hits, misses = self.value * self.size, (1 - self.value) * self.size
-        return _safe_lower(hits, self.size, alpha), 1 - _safe_lower(misses, self.size, alpha)
+    def safe_bounds(self, alpha: float = ALPHA, enough: float | None = None) -> Bounds:
+        """For claims of harm: Wilson's bounds, or Clopper and Pearson's without `enough` events.
+
+        The normal approximation errs by z³/√events, so by default smaller levels need more.
+        """
+        enough = enough or _FEW * (np.log(alpha) / np.log(ALPHA)) ** 3
+        lower, of_misses = (
+            _safe_lower(p * self.size, self.size, alpha, enough)
+            for p in (self.value, 1 - self.value)
+        )
+        return lower, 1 - of_misses
 
     def intervals(self) -> list[Interval]:
         """One candidate's rate in each group."""
@@ -109,7 +115,7 @@ class Rates:
         difference = np.where(np.eye(len(p), dtype=bool), -np.inf, p[:, None] - p)
         lower, upper = self.bounds(level)
         high = difference + np.hypot((upper - p)[:, None], p - lower)
-        lower, upper = self.safe_bounds(level)
+        lower, upper = self.safe_bounds(level, _FEW)
         return difference - np.hypot((p - lower)[:, None], upper - p), high
 
     def gap_interval(self, alpha: float = ALPHA) -> Interval:

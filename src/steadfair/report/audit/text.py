@@ -7,7 +7,7 @@ from steadfair.audit.result import Audit, Record
 from steadfair.report.audit import sentences, tables
 from steadfair.report.audit.tables import Grid
 
-_MARKUP = re.compile(r"[\\`*_\[\]<>|~&$]|:(?=\S)|(?<=www)\.")
+_MARKUP = re.compile(r"[\\`*_\[\]<>|~&$]|:(?=//|[a-z_+-]\w*:)|(?<=www)\.")
 
 
 def _printable(text: str) -> str:
