@@ -136,7 +136,7 @@ def test_a_study_may_have_trained_another_librarys_model(
     agrees(reopened(replace(model, cutoff=Accept(at_least=0.7))), 1e-6)
 
 
-def test_strings_match_as_in_predict():
+def test_strings_match_as_in_predict(capfd):
     rng = np.random.default_rng(0)
     letters = [
         *"abkS01-+.,$([\\|^]",
@@ -154,7 +154,7 @@ def test_strings_match_as_in_predict():
         "−",
     ]
     typed = ["".join(rng.choice(letters, rng.integers(5))) for _ in range(900)]
-    typed += ["7", "-7", "0", "07", "7.10"]
+    typed += ["7", "-7", "0", "07", "7.10", *(f"Filiale Süd-{at} Straße" for at in range(70))]
     keys = sorted({canonical(each) or "" for each in typed[300:]})
     changes = str, str.upper, str.lower, "\t{} ".format, "+{}.00".format, "{},0".format
     texts = [change(each) for each in typed for change in changes]
@@ -166,6 +166,7 @@ def test_strings_match_as_in_predict():
     wanted = pd.Index(keys).get_indexer([canonical(each) or "" for each in texts])
     assert 0.1 < np.mean(wanted < 0) < 0.9
     assert [text for text, a, b in zip(texts, found, wanted, strict=True) if a != b] == []
+    assert not capfd.readouterr().err  # where RE2 complains, once for each row
 
 
 def test_a_file_that_differs_from_its_model_is_not_kept(made, reopened, tmp_path, monkeypatch):

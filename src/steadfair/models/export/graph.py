@@ -10,7 +10,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 ML = "ai.onnx.ml"
-# The oldest versions that have every operator used: onnxruntime reads them from 1.18 on.
+# The oldest version that has RegexFullMatch, and the trees that have doubles for thresholds.
 _OPSETS = {"": 20, ML: 3}
 _IR_VERSION = 9
 

@@ -6,15 +6,14 @@ expression for all its spellings.
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
-
-import numpy as np
 
 from steadfair.models.export.graph import Value, beside
 
-_CHUNK = 64  # keys in one expression, which RE2 limits in size
+_LONGEST = 4000  # characters in one expression; RE2 gives up its fast engine on long ones
 _PLANE = 0x10000  # beyond it, only letter case is matched
+_ORNAMENTS = ("<font>", "<circle>", "<super>", "<sub>")  # of letters, as in ⓐ: they triple the size
 
 
 def _escaped(char: str) -> str:
@@ -34,7 +33,12 @@ def _forms() -> dict[str, str]:
         piece = unicodedata.normalize("NFKC", char).casefold()
         # Pieces such as the `cm` of ㎝ are left out, as they would hide the `ss` of ß.
         unit = len(piece) > 1 and piece.isascii() and piece.isalnum() and len(char.casefold()) == 1
-        if piece != char and not unit and " " not in piece:
+        ornament = (
+            char > "ÿ"
+            and piece.isalpha()
+            and unicodedata.decomposition(char).startswith(_ORNAMENTS)
+        )
+        if piece != char and not (unit or ornament) and " " not in piece:
             forms[piece] = forms.get(piece, "") + char
     return forms
 
@@ -61,18 +65,34 @@ def _spellings(key: str) -> str:
     return f"{''.join(pieces)}|{sign}{whole[2]}(?:[.]0+|,00?)?"
 
 
+def _chunks(codes: Mapping[str, int]) -> Iterator[list[tuple[int, str]]]:
+    """Codes in rising order, each with its key's expression."""
+    chunk: list[tuple[int, str]] = []
+    for code, key in sorted((code, key) for key, code in codes.items()):
+        chunk.append((code, _spellings(key)))
+        if sum(len(each) for _, each in chunk) > _LONGEST:
+            yield chunk
+            chunk = []
+    if chunk:
+        yield chunk
+
+
 def matched(text: Value, codes: Mapping[str, int]) -> Value:
-    """Each row's code by its key, or −1. One expression finds each bit of the code."""
+    """Each row's code by its key, or −1.
+
+    One expression finds a key's chunk, and one more finds each bit of its code within that.
+    """
     distinct, _, rows = text.graph.node("Unique", [text.flat()], {"sorted": 0}, outputs=3)
-    keys, tests, worth = sorted(codes, key=codes.__getitem__), [], []
-    for start in range(0, len(keys), _CHUNK):
-        chunk, least = keys[start : start + _CHUNK], codes[keys[start]]
-        bits = (codes[chunk[-1]] - least).bit_length()
-        sets = [(1 << b, [k for k in chunk if (codes[k] - least) >> b & 1]) for b in range(bits)]
-        for value, members in [(least + 1, chunk), *(each for each in sets if each[1])]:
-            pattern = f"(?i){_space()}*(?:{'|'.join(map(_spellings, members))}){_space()}*"
-            tests.append(distinct.op("RegexFullMatch", pattern=pattern).column())
-            worth.append(value)
-    return rows.among(
-        (beside(tests).doubles() * np.array(worth, float)).op("ReduceSum", [1], keepdims=0) - 1.0
-    ).places()
+    tests, worth = [], []
+    for chunk in _chunks(codes):
+        least = chunk[0][0]
+        sets = [(least + 1, [each for _, each in chunk])]
+        for bit in range((chunk[-1][0] - least).bit_length()):
+            sets.append((1 << bit, [each for code, each in chunk if (code - least) >> bit & 1]))
+        for value, members in sets:
+            if members:
+                pattern = f"(?i){_space()}*(?:{'|'.join(members)}){_space()}*"
+                tests.append(distinct.op("RegexFullMatch", pattern=pattern).column())
+                worth.append(float(value))
+    found = (beside(tests).doubles() * worth).op("ReduceSum", [1], keepdims=0) - 1.0
+    return rows.among(found.places())
