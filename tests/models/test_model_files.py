@@ -112,7 +112,16 @@ def test_damaged_and_pickled_files(opened):
     whole = (LATEST / "linear.skops").read_bytes()
     short = plain("linear")
     short["model"]["scorer"]["w"] = np.ones(1)
-    for content in b"", whole[: len(whole) // 2], pickle.dumps({}), short | {"model": {}}, short:
+    unfilled = plain("linear")
+    del unfilled["model"]["encoder"]["parts"][0]["fill"]
+    for content in (
+        unfilled,
+        b"",
+        whole[: len(whole) // 2],
+        pickle.dumps({}),
+        short | {"model": {}},
+        short,
+    ):
         with pytest.raises(InputError, match="m.skops is damaged"):
             opened(content)
 

@@ -104,6 +104,30 @@ def test_booleans_arrays_and_a_category_called_na(applicants, reopened):
     np.testing.assert_allclose(saved.predict_proba(frame), by_place.predict_proba(frame.to_numpy()))
 
 
+def test_categories_that_the_table_lacks_are_refused(applicants):
+    frame, y = applicants(200)
+    estimator = pipeline(text=["children"], numbers=["income"]).fit(
+        frame.assign(children=frame.children.astype(str) + "%"), y
+    )
+    with pytest.raises(InputError, match="column 'children' by the categories '0%'.*`categories`"):
+        wrapped(estimator, frame)
+
+
+def test_xgboost_on_codes_and_on_words_that_it_has_cut_short(applicants, reopened):
+    frame, y = applicants(200)
+    codes = frame[["income", "children"]]
+    estimator = XGBClassifier(
+        n_estimators=3, n_jobs=1, feature_types=["q", "c"], enable_categorical=True
+    )
+    saved = reopened(wrapped(estimator.fit(codes.to_numpy(), y), codes))
+    np.testing.assert_allclose(
+        saved.predict_proba(codes), estimator.predict_proba(codes.to_numpy()), atol=1e-6
+    )
+    estimator = ESTIMATORS["xgboost"][0]().fit(frame.astype(CATEGORIES), y)
+    with pytest.raises(InputError, match="categories of column 'job' incompletely"):
+        wrapped(estimator, frame[frame.job != "Night nurse"])
+
+
 def test_a_cut_off_applies_to_the_models_probability(applicants, reopened):
     frame, y = applicants()
     estimator = pipeline(KNeighborsClassifier(10)).fit(frame, y)
@@ -131,7 +155,7 @@ def test_a_file_that_holds_rows_says_so_and_is_private(
 def test_no_address_reaches_the_file(applicants, reopened, tmp_path):
     frame, y = applicants(200)
     wide = frame.assign(email=[f"p{at % 20}@example.org" for at in range(200)])
-    estimator = pipeline().fit(wide, y)
+    estimator = CalibratedClassifierCV(pipeline(), cv=2).fit(wide, y)
     saved = reopened(wrapped(estimator, wide))
     np.testing.assert_allclose(saved.predict_proba(frame), estimator.predict_proba(wide))
     with zipfile.ZipFile(tmp_path / "model.skops") as file:

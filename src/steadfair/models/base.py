@@ -53,8 +53,12 @@ def _column_types(X: Any) -> list[Column]:
     def empty(dtype: Any) -> Column:
         if dtype.kind in "fiu":
             return np.zeros(0)
-        names = ["true"] if dtype.kind == "b" else list(map(str, getattr(dtype, "categories", "?")))
-        return Categories(np.zeros(0, int), [str(canonical(name)) for name in names], names)
+        names = (
+            ["true", "false"]
+            if dtype.kind == "b"
+            else list(map(str, getattr(dtype, "categories", [""])))
+        )
+        return Categories(np.zeros(0, int), [canonical(name) or "" for name in names], names)
 
     if getattr(X, "dtype", None) == np.dtype(object):
         X = pd.DataFrame(X).infer_objects()

@@ -21,6 +21,7 @@ from steadfair.metrics.cutoff import Accept
 from steadfair.models.archive import Unbuilt, damaged, read_plain, write_plain
 from steadfair.models.foreign import Packed
 from steadfair.models.format1 import from_format_1
+from steadfair.models.inputs import Reader, read_rows
 from steadfair.models.kinds import Columns, Encoded, Repaired, Trained
 from steadfair.models.outside import Outside
 from steadfair.models.protocol import Model, decisions_only
@@ -100,10 +101,12 @@ def _parts(model: Model) -> list[Model]:
 
 
 def _try_out(model: Model) -> None:
-    """Our own arrays on one row, so that damage shows on loading."""
+    """Our own arrays on an empty row, so that damage shows on loading."""
     model.needs()
     for part in _parts(model):
-        X = np.zeros((1, len(getattr(part, "encoder", Encoder([])).sources)))
+        encoder = getattr(part, "encoder", Encoder([]))
+        row = {name: Reader(name, kind, (), ()) for name, kind in encoder.needs().items()}
+        X = encoder.transform(read_rows(dict.fromkeys(row), row))
         if isinstance(part, Repaired):
             accepted = decisions_only(np.ones(1, bool))
             fits = np.isfinite(part.repair.outputs(accepted, accepted, X).score).all()

@@ -49,14 +49,24 @@ def _xgboost_words(words: Any, name: str | None, table: Table) -> list[str]:
     return found
 
 
-def _xgboost(booster: Any, names: Sequence[str | None], table: Table) -> Iterator[Learnt]:
-    if "c" in (booster.feature_types or ()) and booster.feature_names:
-        stored = booster.get_categories(export_to_arrow=True).to_arrow()
-        for name, (_, values) in zip(names, stored, strict=False):
-            if values is not None and values.type == "string":
-                yield Learnt(name, _xgboost_words(values, name, table), True)
-            elif values is not None:
-                yield Learnt(name, values.to_pylist(), True)
+def _xgboost(model: Any, names: Sequence[str | None], table: Table) -> Iterator[Learnt]:
+    booster = model.get_booster()
+    if "c" not in (booster.feature_types or ()):
+        return
+    stored = booster.get_categories(export_to_arrow=True).to_arrow()
+    known = [
+        (name, each) for name, (_, each) in zip(names, stored, strict=False) if each is not None
+    ]
+    if not known and model.feature_types is None:
+        raise InputError(
+            "The XGBoost model has category columns, but does not store their categories. "
+            "Train it with XGBoost 3.1 or later, or give its outputs as columns."
+        )
+    for name, values in known:
+        words = values.type == "string"
+        yield Learnt(
+            name, _xgboost_words(values, name, table) if words else values.to_pylist(), True
+        )
 
 
 def _names_after(step: Any, names: Sequence[str | None]) -> Sequence[str | None]:
@@ -108,7 +118,7 @@ def learnt_categories(part: Any, names: Sequence[str | None], table: Table) -> I
     elif library == "lightgbm" and state.get("_Booster"):
         yield from _lightgbm(part.booster_, names)
     elif library == "xgboost" and "_Booster" in state:
-        yield from _xgboost(part.get_booster(), names, table)
+        yield from _xgboost(part, names, table)
     else:
         for column, values in zip(names, state.get("categories_", ()), strict=False):
             yield Learnt(column, values.tolist())
@@ -117,8 +127,13 @@ def learnt_categories(part: Any, names: Sequence[str | None], table: Table) -> I
 
 def unused_columns(estimator: Any, names: Sequence[str]) -> set[str]:
     """The columns that a pipeline is given, and drops in its first step."""
-    while any(hasattr(estimator, inner) for inner in ("steps", "best_estimator_")):
-        estimator = getattr(estimator, "best_estimator_", None) or estimator.steps[0][1]
+    if calibrated := getattr(estimator, "calibrated_classifiers_", None):
+        return unused_columns(calibrated[0].estimator, names)
+    if hasattr(estimator, "steps"):
+        return unused_columns(estimator.steps[0][1], names)
+    for inner in "best_estimator_", "estimator_":  # a search, or a threshold around a model
+        if inner in getattr(estimator, "__dict__", ()):
+            return unused_columns(getattr(estimator, inner), names)
     if not hasattr(estimator, "transformers_"):
         return set()
     return set(names) - {names[at] for places in inputs_of(estimator).values() for at in places}

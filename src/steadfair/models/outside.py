@@ -96,6 +96,15 @@ class Outside(Model):
     def _named(self) -> bool:
         return hasattr(self.estimator.unpacked, "feature_names_in_")
 
+    @cached_property
+    def _ambiguous(self) -> set[str]:
+        """The category columns with two spellings of one key, or a level that pandas loses."""
+        return {
+            name
+            for name, keys in self._known.items()
+            if len(keys) < len(self.levels.get(name, ())) or not keys.isdisjoint(READ_AS_NAN)
+        }
+
     def as_given(self, frame: Any) -> Any:
         """A user's frame, if it is already as the estimator takes it, and else None."""
         if frame.columns.tolist() != list(self.order):
@@ -106,7 +115,7 @@ class Outside(Model):
             if name in self._types:
                 levels = getattr(dtype, "categories", None)
                 ready = levels is not None and self._types[name].categories.equals(levels)
-                ready = ready and self._known.get(name, set()).isdisjoint(READ_AS_NAN)
+                ready = ready and name not in self._ambiguous
             elif name in self.spellings:  # many rows of text are faster once they are matched
                 spelt = self.spellings[name]
                 ready = len(frame) == 1 and _is_spelt(frame[name].iloc[0], spelt)

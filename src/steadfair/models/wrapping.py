@@ -94,9 +94,14 @@ def _spellings(name: str, column: Column, values: list[Any], what: object) -> di
             f"{what} has learnt the e-mail addresses in column {name!r}, and a model file would "
             "pass them on. Retrain it without that column, or give its outputs as columns."
         )
+    if values and (held := _held(column)) and not held & _keys(values):
+        raise InputError(
+            f"{what} knows column {name!r} by the categories {listing(values, 4)}, and the table "
+            "holds none of them. If they were read as numbers, list it under `categories`."
+        )
     typed = set(column.names) if isinstance(column, Categories) else set()
     spelt: dict[str, Any] = dict.fromkeys(READ_AS_NAN)
-    if {canonical(each) for each in typed} <= {"true", "false", *READ_AS_NAN} and not values:
+    if not values and typed and {each.lower() for each in typed} <= {"true", "false", *spelt}:
         spelt |= {"true": True, "false": False}
     for value in sorted(values, key=lambda value: value in typed):  # the table's spelling wins
         if isinstance(value, str) or canonical(value):
