@@ -130,7 +130,7 @@ def active_sets_give_up(monkeypatch):
         return out
 
     monkeypatch.setattr(solvers, "follow_primal", lambda X, y, *rest: give_up(*rest, len(X) - 1))
-    monkeypatch.setattr(solvers, "follow_dual", lambda M, chain, bits, _: give_up(chain, bits, 0))
+    monkeypatch.setattr(solvers.Dual, "follow", lambda _, chain, bits: give_up(chain, bits, 0))
 
 
 @pytest.mark.parametrize("gamma", [None, 0.3])

@@ -1,25 +1,11 @@
 """What the solvers share: a chain of neighbouring problems, and the arrays for its results."""
 
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from numba import njit
 
 # On the violation of the optimality conditions, in LIBSVM's measure. This is LIBSVM's default.
 TOLERANCE = 1e-3
-
-# The loops allocate nothing, so they need no reference counts. Sums may be reordered, which lets
-# them vectorise.
-_FLAGS = {"nnan", "nsz", "arcp", "contract", "reassoc"}
-_OPTIONS: dict[str, Any] = {
-    "fastmath": _FLAGS,
-    "error_model": "numpy",
-    "_nrt": False,
-    "no_cfunc_wrapper": True,
-}
-_INNER: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
-inner = njit(**_INNER)
-entry = njit(cache=True, nogil=True, **_OPTIONS)
 
 
 class Chain(NamedTuple):

@@ -6,6 +6,7 @@ import numpy as np
 
 from steadfair.core.scorers import Kernel, Linear
 from steadfair.svm.chain import Chain
+from steadfair.svm.kernels import MEMORY_MB
 from steadfair.svm.rows import check_positive, constant_score, merge_rows, row_weights
 from steadfair.svm.solvers import make_solver, one_blas_thread
 
@@ -27,7 +28,7 @@ def fit_svm(
     C: float,
     gamma: float | None = None,
     weights: np.ndarray | None = None,
-    memory_mb: int = 1500,
+    memory_mb: int = MEMORY_MB,
     seed: int = 0,
 ) -> SVMFit:
     """Minimise ½‖w‖² + C·Σ weightsᵢ·max(0, 1 − yᵢ·score(xᵢ)), with y = ±1.

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from steadfair.svm.chain import Chain
+from steadfair.svm.kernels import MEMORY_MB
 from steadfair.svm.rows import check_positive, constant_score, merge_rows, row_weights
 from steadfair.svm.solvers import Solver, make_solver, one_blas_thread
 
@@ -68,7 +69,7 @@ def validate_grid(
     *,
     weights: np.ndarray | None = None,
     threads: int = 1,
-    memory_mb: int = 1500,
+    memory_mb: int = MEMORY_MB,
     seed: int = 0,
     progress: Callable[[int, int], None] | None = None,
     keep: Sequence[int] = (),

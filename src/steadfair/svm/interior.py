@@ -12,7 +12,8 @@ import numpy as np
 from scipy.linalg import cho_solve
 from scipy.linalg.lapack import dpotrf
 
-TOLERANCE = 1e-3  # on the violation; LIBSVM's default
+from steadfair.svm.chain import TOLERANCE
+
 _DUALITY_GAP = 1e-6  # relative
 _AT_BOUND = 1e-6  # an interior point never reaches a bound: this share of the range counts as on it
 _MOST_STEPS = 200

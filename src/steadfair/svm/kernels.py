@@ -9,9 +9,9 @@ from scipy.linalg.lapack import dpstrf
 from steadfair.core.errors import InputError
 from steadfair.core.scorers import Kernel, gaussian_kernel
 
+MEMORY_MB = 1600  # the default budget
 NEGLIGIBLE = 1e-11  # smaller kernel values are set to 0
-_SPARSE_SHARE = 0.3  # of values above 0, up to which a sparse copy is faster
-_SHARED_CELLS = 1 + 1.25 * _SPARSE_SHARE  # times n²: the kernel matrix and its sparse copy
+_SHARED_CELLS = 1.54  # times n²: the kernel matrix, its distances and its list of blocks
 _FACTOR_CELLS = 5  # times n²: the interior-point method on the kernel's factor
 MOST_POINTS = 65_000  # the loops hold a point's index in 16 bits
 NARROW = 150  # features, up to which the primal method is the fastest
@@ -35,8 +35,7 @@ def factor_fits(rows: int, memory_mb: int) -> bool:
     return exact_workers(rows, memory_mb) >= _FACTOR_CELLS
 
 
-def kernel_matrix(X: np.ndarray, gamma: float) -> np.ndarray:
-    K = np.empty((len(X), len(X)))
+def fill_kernel(K: np.ndarray, X: np.ndarray, gamma: float) -> np.ndarray:
     X = X - X.mean(axis=0)  # distances from inner products lose digits far from the origin
     step = max(32, _BLOCK_CELLS // len(X))
     for start in range(0, len(X), step):
@@ -47,19 +46,6 @@ def kernel_matrix(X: np.ndarray, gamma: float) -> np.ndarray:
         K[:start, start:stop] = block[:, :start].T
     np.fill_diagonal(K, 1.0)
     return K
-
-
-def sparse_copy(K: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
-    """Row starts, columns and values; None when a sample of rows shows K to be dense."""
-    sample = K[:: 1 + len(K) // 256]
-    if np.count_nonzero(sample) >= _SPARSE_SHARE * sample.size:
-        return None
-    columns = [np.flatnonzero(row > 0).astype(np.uint16) for row in K]
-    starts = np.cumsum([0, *map(len, columns)])
-    values = np.empty(starts[-1])
-    for row, places, start in zip(K, columns, starts, strict=False):
-        values[start : start + len(places)] = row[places]
-    return starts, np.concatenate(columns), values
 
 
 def blank_columns(features: int, rows: int) -> np.ndarray:
@@ -84,7 +70,10 @@ class Features:
 def kernel_features(X: np.ndarray, centres: np.ndarray, gamma: float) -> Features:
     """Pivoted Cholesky drops the centres that others span. With centres = X nothing is lost."""
     factor, order, rank, _ = dpstrf(
-        kernel_matrix(centres, gamma).T, tol=1e-13, lower=True, overwrite_a=True
+        fill_kernel(np.empty((len(centres),) * 2), centres, gamma).T,
+        tol=1e-13,
+        lower=True,
+        overwrite_a=True,
     )
     factor, centres = np.asfortranarray(factor[:rank, :rank]), centres[order[:rank] - 1]
     columns = blank_columns(rank, len(X))

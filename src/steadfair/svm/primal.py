@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadfair.svm.chain import Chain, Solved, entry, inner
+from steadfair.svm.chain import Chain, Solved
+from steadfair.svm.loops import dot, entry, has_nan, inner
 
 _JITTER = 2e-5  # margins differ by up to this, or discrete inputs and w = 0 would tie many rows
 _FAR = 1e300
@@ -37,14 +38,6 @@ class _State(NamedTuple):
     basis: np.ndarray
     Q: np.ndarray  # orthonormal rows, and
     L: np.ndarray  # lower triangular: the basis's z are the rows of L·Q
-
-
-@inner
-def _dot(a: np.ndarray, b: np.ndarray, size: int) -> float:
-    total = 0.0
-    for i in range(size):
-        total += a[i] * b[i]
-    return total
 
 
 @inner
@@ -72,7 +65,7 @@ def _project(Q: np.ndarray, k: int, x: np.ndarray, coef: np.ndarray) -> None:
     for _ in range(2):  # once leaves rounding error of the size of x
         for j in range(k):
             row = Q[j]
-            share = _dot(row, x, len(x))
+            share = dot(row, x)
             coef[j] += share
             for i in range(len(x)):
                 x[i] -= share * row[i]
@@ -91,9 +84,9 @@ def _enter(S: _State, k: int, i: int) -> int:
     row = S.Q[k]
     for j in range(len(row)):
         row[j] = S.y[i] * S.X[j, i]
-    whole = _dot(row, row, len(row))
+    whole = dot(row, row)
     _project(S.Q, k, row, S.L[k])
-    rest = _dot(row, row, len(row))
+    rest = dot(row, row)
     if rest <= 1e-24 * whole:
         _set_side(S, i, -S.side[i])
         return k
@@ -137,10 +130,10 @@ def _direction(S: _State, k: int) -> tuple[float, float]:
     p[d], e[d] = S.g[d], 1.0
     _project(S.Q, k, p, S.coef)
     _project(S.Q, k, e, S.coef)
-    intercept = p[d] / _dot(S.coef, S.coef, k)
+    intercept = p[d] / dot(S.coef[:k], S.coef)
     for j in range(d + 1):
         p[j] += intercept * e[j]
-    curvature = _dot(p, p, d)
+    curvature = dot(p[:d], p)
     return -curvature, curvature
 
 
@@ -208,7 +201,7 @@ def _multipliers(S: _State, k: int) -> None:
     for j in range(d + 1):
         S.p[j] = S.v[j] * (j < d) - S.g[j]
     for j in range(k):
-        coef[j] = _dot(S.Q[j], S.p, d + 1)
+        coef[j] = dot(S.Q[j], S.p)
     for j in range(k - 1, -1, -1):
         row = S.L[j]
         coef[j] = value = coef[j] / row[j]
@@ -227,7 +220,7 @@ def _worst(S: _State, k: int, noise: float) -> int:
             if k * k < 4 * len(S.y):  # otherwise the edge's length costs more than a step
                 x[0] = 1 / S.L[j, j]
                 for i in range(1, k - j):
-                    x[i] = -_dot(S.L[j + i, j:], x, i) / S.L[j + i, j + i]
+                    x[i] = -dot(x[:i], S.L[j + i, j:]) / S.L[j + i, j + i]
                     length += x[i] ** 2
             if excess**2 > most * length:
                 worst, most = j, excess**2 / length
@@ -243,12 +236,12 @@ def _descend(S: _State, k: int, budget: int) -> tuple[int, float]:
         S.u[i] = S.c[i] * S.y[i] if S.side[i] < 0 else 0.0
         mass += abs(S.u[i])
     for j in range(size):
-        S.g[j] = _dot(S.X[j], S.u, n)
+        S.g[j] = dot(S.X[j], S.u)
     noise, stride = 1e-14 * mass, 1e-3
     for _ in range(budget):
         if k < size:
             slope, curvature = _direction(S, k)
-            length = np.sqrt(_dot(S.p, S.p, size))
+            length = np.sqrt(dot(S.p, S.p))
             if length > 1e-13:
                 step, stop = _search(S, slope, curvature, stride / length)
                 stride = max(2 * step * length, stride / 8, 1e-12)
@@ -288,10 +281,8 @@ def _measure(S: _State, k: int, noise: float) -> tuple[float, float]:
         rises = max(rises, wanted if (below if y[i] > 0 else above) else -(2**62))
         falls = max(falls, -wanted if (above if y[i] > 0 else below) else -(2**62))
     # `p` now holds what w and Σ αᵢzᵢ differ by.
-    violation = max((rises + falls) / 2.0**30, np.sqrt(_dot(S.p, S.p, len(S.p))) - 10 * noise, 0.0)
-    # The loops assume that there is no NaN, so only its bits would show one.
-    broken = np.float64(_dot(S.v, S.v, len(S.v))).view(np.int64) >> 52 & 2047 == 2047
-    return _FAR if broken else violation, (rises - falls) / 2.0**31
+    violation = max((rises + falls) / 2.0**30, np.sqrt(dot(S.p, S.p)) - 10 * noise, 0.0)
+    return _FAR if has_nan(S.v) else violation, (rises - falls) / 2.0**31
 
 
 @entry

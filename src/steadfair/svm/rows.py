@@ -8,7 +8,7 @@ from steadfair.core.errors import InputError
 
 
 @dataclass(frozen=True)
-class Rows:
+class Merged:
     """The distinct pairs of input and label. Row i of the table is pair `index[i]`."""
 
     X: np.ndarray
@@ -31,7 +31,7 @@ class Rows:
         return (alpha / np.where(total > 0, total, 1.0))[self.index] * weights
 
 
-def merge_rows(X: np.ndarray, y: np.ndarray) -> Rows:
+def merge_rows(X: np.ndarray, y: np.ndarray) -> Merged:
     X, y = np.asarray(X, dtype=float), np.asarray(y)
     if X.ndim != 2 or not X.size or y.shape != (len(X),):
         raise InputError(
@@ -50,7 +50,7 @@ def merge_rows(X: np.ndarray, y: np.ndarray) -> Rows:
     point = np.empty(len(X), dtype=np.int64)
     point[order] = np.cumsum(fresh)
     keys, first, index = np.unique(2 * point + (y > 0), return_index=True, return_inverse=True)
-    return Rows(X[first], y[first].astype(float), index, keys // 2)
+    return Merged(X[first], y[first].astype(float), index, keys // 2)
 
 
 def check_positive(name: str, values: float | np.ndarray, *, or_zero: bool = False) -> None:

@@ -3,15 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.spatial import KDTree
 from threadpoolctl import ThreadpoolController
 
 from steadfair.core.scorers import Kernel, Linear
 from steadfair.svm.chain import TOLERANCE, Chain, Solved
-from steadfair.svm.dual import follow_dual
+from steadfair.svm.dual import Dual
 from steadfair.svm.interior import solve_interior
 from steadfair.svm.kernels import (
     MOST_POINTS,
@@ -20,14 +21,14 @@ from steadfair.svm.kernels import (
     blank_columns,
     exact_workers,
     factor_fits,
+    fill_kernel,
     kernel_features,
-    kernel_matrix,
     nystrom_features,
-    sparse_copy,
 )
+from steadfair.svm.loops import BLOCK, aligned
+from steadfair.svm.matrix import Matrix
 from steadfair.svm.primal import follow_primal
-from steadfair.svm.rows import Rows
-from steadfair.svm.workspace import Matrix
+from steadfair.svm.rows import Merged
 
 # A linear kernel is held as a matrix from this many columns, up to this many rows a column.
 _WIDE_COLUMNS, _WIDE_ROWS = 50, 30
@@ -45,7 +46,7 @@ def one_blas_thread() -> Iterator[None]:
 class Solver(ABC):
     """For one kernel on one table. Linear when `gamma` is None."""
 
-    rows: Rows
+    rows: Merged
     gamma: float | None
     memory_mb: int
 
@@ -119,7 +120,7 @@ class Explicit(Solver):
         if self._narrow:
             out = follow_primal(self.columns, y, chain, bits)
         elif len(y) <= MOST_POINTS:
-            out = follow_dual(Matrix.of_factor(self.columns.T, y), chain, bits, [])
+            out = Dual(Matrix.of_factor(self.columns.T, y)).follow(chain, bits)
             out = out._replace(w=(out.alpha * y) @ self.columns[:-1].T)
         else:
             out = Solved.blank(chain, bits, width)
@@ -136,11 +137,10 @@ class Explicit(Solver):
 class Gram(Solver):
     """On the exact kernel matrix."""
 
-    matrix: Matrix
-    _spare: list[np.ndarray] = field(default_factory=list)
+    dual: Dual
 
     def workers(self, threads: int) -> int:
-        return min(threads, exact_workers(len(self.matrix.K), self.memory_mb))
+        return min(threads, exact_workers(len(self.dual.matrix.K), self.memory_mb))
 
     def order(self, C: np.ndarray, extra: np.ndarray) -> np.ndarray:
         return _by_C(C, extra)
@@ -152,7 +152,7 @@ class Gram(Solver):
         return kernel_features(self.rows.X, self.rows.inputs, self.gamma).columns
 
     def follow(self, chain: Chain) -> Solved:
-        out = follow_dual(self.matrix, chain, len(self.rows.index), self._spare)
+        out = self.dual.follow(chain, len(self.rows.index))
         if not out.converged.all() and factor_fits(len(self.rows.y), self.memory_mb):
             self._mend(self._columns, chain, out)
         return out
@@ -165,18 +165,24 @@ class Gram(Solver):
         return Kernel(inputs[beta != 0], beta[beta != 0], self.gamma, b)
 
 
-def make_solver(rows: Rows, gamma: float | None, memory_mb: int, seed: int) -> Solver:
-    points, width = rows.point[-1] + 1, rows.X.shape[1]
-    exact = exact_workers(points, memory_mb) > 0
+def _matrix(rows: Merged, gamma: float | None) -> Matrix:
+    # In a tree's order near points are adjacent, so a row's values above 0 fill few blocks.
+    order = KDTree(rows.inputs, leafsize=4, balanced_tree=False).indices
+    X, n = rows.inputs[order] - rows.X.mean(axis=0), len(order)
+    K = aligned(n, n + -n % BLOCK)
     if gamma is None:
-        if not (exact and width >= _WIDE_COLUMNS and points <= _WIDE_ROWS * width):
-            return Explicit(rows, gamma, memory_mb, _linear_columns(rows.X))
-        centred = rows.inputs - rows.X.mean(axis=0)
-        K = centred @ centred.T
-    elif exact:
-        K = kernel_matrix(rows.inputs, gamma)
+        np.matmul(X, X.T, out=K[:, :n])
     else:
-        features = nystrom_features(rows.X, gamma, memory_mb, seed)
-        return Explicit(rows, gamma, memory_mb, features.columns, features)
-    sparse = sparse_copy(K) if gamma else None
-    return Gram(rows, gamma, memory_mb, Matrix.of_kernel(K, sparse, rows.point, rows.y))
+        fill_kernel(K[:, :n], X, gamma)
+    return Matrix.of_kernel(K, np.argsort(order)[rows.point], rows.y)
+
+
+def make_solver(rows: Merged, gamma: float | None, memory_mb: int, seed: int) -> Solver:
+    points, width = rows.point[-1] + 1, rows.X.shape[1]
+    wide = width >= _WIDE_COLUMNS and points <= _WIDE_ROWS * width
+    if exact_workers(points, memory_mb) and (gamma is not None or wide):
+        return Gram(rows, gamma, memory_mb, Dual(_matrix(rows, gamma)))
+    if gamma is None:
+        return Explicit(rows, gamma, memory_mb, _linear_columns(rows.X))
+    features = nystrom_features(rows.X, gamma, memory_mb, seed)
+    return Explicit(rows, gamma, memory_mb, features.columns, features)
