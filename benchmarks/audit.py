@@ -7,13 +7,12 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from fairlearn.metrics import MetricFrame, false_positive_rate, selection_rate, true_positive_rate
+from fairlearn.metrics import MetricFrame
 from sklearn.metrics import roc_auc_score
 
 from steadfair import audit_update
@@ -50,36 +49,24 @@ def release(rows: int) -> pd.DataFrame:
     return table
 
 
-def with_fairlearn(table: pd.DataFrame, metrics: dict[str, Callable]) -> pd.DataFrame:
-    """One MetricFrame for each attribute and model, with no intervals. A score of 0 is accepted."""
-    return pd.concat(
-        {
-            model: pd.concat(
-                MetricFrame(
-                    metrics=metrics,
-                    y_true=table.truth,
-                    y_pred=table[model],
-                    sensitive_features=table[name],
-                ).by_group
-                for name in ATTRIBUTES
-            )
-            for model in ("old", "new")
-        }
-    )
+def with_fairlearn(table: pd.DataFrame, codes: dict[str, np.ndarray]) -> dict[tuple, pd.DataFrame]:
+    """A MetricFrame for each attribute and model, with no intervals.
 
-
-LIBRARY = {
-    "acceptance_rate": lambda y, score: selection_rate(y, score >= 0),
-    "true_positive_rate": lambda y, score: true_positive_rate(y, (score >= 0) * 1),
-    "false_positive_rate": lambda y, score: false_positive_rate(y, (score >= 0) * 1),
-    "auc": roc_auc_score,
-}
-BY_HAND = {
-    "acceptance_rate": lambda y, score: np.mean(score >= 0),
-    "true_positive_rate": lambda y, score: np.mean(score[y == 1] >= 0),
-    "false_positive_rate": lambda y, score: np.mean(score[y == 0] >= 0),
-    "auc": roc_auc_score,
-}
+    Rates written in NumPy, on groups that are already numbered, are the fastest use of it.
+    """
+    metrics = {
+        "acceptance_rate": lambda y, score: np.mean(score.to_numpy() >= 0),
+        "true_positive_rate": lambda y, score: np.mean(score.to_numpy()[y.to_numpy() == 1] >= 0),
+        "false_positive_rate": lambda y, score: np.mean(score.to_numpy()[y.to_numpy() == 0] >= 0),
+        "auc": roc_auc_score,
+    }
+    return {
+        (name, model): MetricFrame(
+            metrics=metrics, y_true=table.truth, y_pred=table[model], sensitive_features=groups
+        ).by_group
+        for name, groups in codes.items()
+        for model in ("old", "new")
+    }
 
 
 def against_fairlearn(table: pd.DataFrame) -> None:
@@ -88,17 +75,16 @@ def against_fairlearn(table: pd.DataFrame) -> None:
         options = {"favourable": 1, "accept": "at_least:0", "max_gap": 0.02}
         return audit_update(*columns, sensitive_features=groups, each=True, **options)
 
-    groups = [group for each in ours().attributes for group in each.groups]  # this imports SciPy
+    groups = {each.name: each.groups for each in ours().attributes}  # the first call imports SciPy
     seconds = float(np.median([timed(ours)[0] for _ in range(3)]))
+    codes = {name: pd.factorize(table[name], sort=True)[0] for name in ATTRIBUTES}
+    peer, frames = timed(lambda: with_fairlearn(table, codes))
+    for (name, model), frame in frames.items():
+        found = [[getattr(getattr(group, key), model) for key in frame] for group in groups[name]]
+        np.testing.assert_allclose(found, frame)
     print(f"| {len(table):,} rows, three attributes | CPU seconds | Ratio |\n|---|---:|---:|")
     print(f"| `audit_update`, with intervals and a verdict | {seconds:.2f} | 1 |")
-    for how, metrics in {"Fairlearn's rates": LIBRARY, "rates written in NumPy": BY_HAND}.items():
-        cost, theirs = timed(partial(with_fairlearn, table, metrics))
-        for (model, name), row in theirs.iterrows():
-            (group,) = (each for each in groups if each.name == name)
-            np.testing.assert_allclose([getattr(getattr(group, k), model) for k in metrics], row)
-        print(f"| `MetricFrame`, {how}, no intervals | {cost:.1f} | {cost / seconds:.0f} |")
-    print()
+    print(f"| `MetricFrame`, with neither | {peer:.1f} | {peer / seconds:.0f} |\n")
 
 
 # A child's peak memory starts from its parent's, so a small parent stands between.

@@ -105,16 +105,21 @@ def test_the_weights_unit_changes_nothing(scale):
 def test_copies_of_a_person_change_no_interval():
     copies = TABLE.loc[TABLE.index.repeat(4)].reset_index()
     found, expected = flat(audit(copies, person=copies["index"])), flat(audit(TABLE))
-    shared = [column for column in expected if "rate" in column or "regression" in column]
+    shared = [
+        column
+        for column in expected
+        if "rate" in column or "auc" in column or "regression" in column
+    ]
     pd.testing.assert_frame_equal(
         found[[*shared, "accuracy_p_value"]], expected[[*shared, "accuracy_p_value"]]
     )
 
 
-def test_copies_of_a_person_do_not_narrow_the_aucs_interval():
-    copies = TABLE.loc[TABLE.index.repeat(4)].reset_index()
-    found, once = audit(copies, person=copies["index"]).groups[0].auc, audit(TABLE).groups[0].auc
-    assert found.high - found.low == approx(once.high - once.low, rel=0.05)
+def test_a_perfect_ranking_of_few_rows_is_not_certain():
+    truth, scores = [1, 1, 0, 0, 0] * 2, [5, 4, 3, 2, 1] * 2
+    options = {"sensitive_features": [*"aaaaabbbbb"], "favourable": 1, "accept": "at_least:4"}
+    found = audit_update(truth, scores, scores, **options).groups[0].auc
+    assert found.new == 1 and found.low < 0.6
 
 
 def test_each_model_may_have_its_own_cut_off_or_none():

@@ -27,7 +27,7 @@ def _cutoff(rule: Accept, scores: Scores, accepted: np.ndarray, weights: Scores)
     fixed, words = rule, rule.in_words()
     if rule.is_share and scores is not None:
         fixed = rule.fixed(rule.sign * scores, weights)
-        words += f", which here are {fixed.in_words()}"
+        words += f": here, {fixed.in_words()}"
     value = np.nan if fixed.is_share else fixed.number
     return Cutoff(str(rule), value, words, float(np.average(accepted, weights=weights)))
 

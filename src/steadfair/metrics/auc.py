@@ -7,6 +7,8 @@ import numpy as np
 from steadfair.data.sample import Sample
 from steadfair.metrics.intervals import Rates, rates
 
+_DOUBT = 10  # how many persons' worth of say a random ranking has in the variance
+
 
 def _by_group(
     codes: np.ndarray,
@@ -30,28 +32,23 @@ def _by_group(
 
     # DeLong's variance, from each row's share in the error.
     error = (np.array([1 - lower[1], lower[0]]) - area[group]) * inverse
-    shares = error.T.ravel()[places] * (1 if weights is None else weights)
-    each_row = np.ones(len(codes)) if weights is None else weights
-
-    def sizes(cluster: np.ndarray | None, owner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The size by that variance, and a random ranking's, which is 3·n₊·n₋/(n₊ + n₋)."""
-        variance, *labels = (
-            np.bincount(owner, (x if cluster is None else np.bincount(cluster, x)) ** 2, groups)
-            for x in (shares, each_row * ~favourable, each_row * favourable)
-        )
-        random = 3 / rates(labels, totals**2).sum(axis=0)
-        measured = rates(area * (1 - area), variance)
-        return np.where(measured > 0, measured, random), random
-
-    # With few rows of one label the variance is too low, so the random ranking's size caps it.
-    size = np.minimum(*sizes(None, codes))
+    owner, cluster = codes, None
     if persons is not None:
         keys, cluster = np.unique(persons * np.int64(groups) + codes, return_inverse=True)
-        measured, random = sizes(cluster, keys % groups)
-        # As for rates, one more person is taken to have rows that are all alike.
-        seen = random / 3
-        size = np.minimum.reduce([size, measured, (seen + 1) / (seen / measured + 1 / random)])
-    return Rates(area, np.nan_to_num(size))
+        owner = keys % groups
+
+    def squares(shares: np.ndarray) -> np.ndarray:
+        shares = shares if weights is None else shares * weights
+        shares = shares if cluster is None else np.bincount(cluster, shares)
+        return np.bincount(owner, shares**2, groups)
+
+    # With few persons of one label that variance is too low, and 0 for a perfect ranking. So it is
+    # drawn towards a random ranking's, whose size is 3·n₊·n₋/(n₊ + n₋).
+    few = 1 / rates([squares(~favourable), squares(favourable)], totals**2).sum(axis=0)
+    measured = rates(area * (1 - area), squares(error.T.ravel()[places]))
+    measured = np.where(measured > 0, measured, 3 * few)
+    drawn = (few + _DOUBT) / (few / measured + _DOUBT / (3 * few))
+    return Rates(area, np.nan_to_num(np.minimum(measured, drawn)))
 
 
 def auc(sample: Sample[Any], scores: np.ndarray) -> list[Rates]:

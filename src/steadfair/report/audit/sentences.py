@@ -29,7 +29,7 @@ def setting(audit: Audit) -> Iterator[str]:
     if audit.weighted:
         yield "Rates and shares are weighted; numbers of rows are not."
     if audit.cost is not None:
-        yield f"Cost a row, at a cost ratio of {audit.cost_ratio:g}: {_moved(audit.cost)}."
+        yield f"Cost for each row, at a cost ratio of {audit.cost_ratio:g}: {_moved(audit.cost)}."
 
 
 def notes(audit: Audit) -> list[str]:
