@@ -1,4 +1,5 @@
 # fit old → tune → tune the weights → select and fit → evaluate
+# A candidate that was built elsewhere is not tuned, and two models' columns need only the last two.
 
 
 rule update_old:
@@ -33,7 +34,6 @@ rule update_tune:
     input:
         data=result("data"),
         split=result("split"),
-        model=users_file("model"),
     output:
         result=RUN.path("cache/update_tune/{job}.npz"),
     log:
@@ -51,7 +51,7 @@ rule update_tune:
         "{params.title}"
     shell:
         "{PYTHON} {SCRIPTS:q}/update_tune.py {threads} --log {log:q} --output {output:q} "
-        "--data {input.data:q} --split {input.split:q} --model {input.model:q} "
+        "--data {input.data:q} --split {input.split:q} "
         "<<< {params.settings:q}"
 
 
@@ -120,7 +120,6 @@ rule update_evaluate:
     input:
         data=result("data"),
         split=result("split"),
-        old=result("old"),
         fit=result("fit"),
     output:
         result=RUN.path("cache/update_evaluate/{job}.npz"),
@@ -140,5 +139,5 @@ rule update_evaluate:
         "{params.title}"
     shell:
         "{PYTHON} {SCRIPTS:q}/update_evaluate.py {threads} --log {log:q} --output {output:q} "
-        "--data {input.data:q} --split {input.split:q} --old {input.old:q} --fit {input.fit:q} "
+        "--data {input.data:q} --split {input.split:q} --fit {input.fit:q} "
         "<<< {params.settings:q}"

@@ -1,15 +1,18 @@
 """Audit each model on the test rows."""
 
-from steadfair.core.store import Tree
 from steadfair.core.task import Task, run
 from steadfair.data.dataset import Dataset
 from steadfair.data.splits import Split
+from steadfair.study.result import Evaluation
 from steadfair.update.evaluation import evaluate
+from steadfair.update.fitting import Updates
+from steadfair.update.settings import EvaluateSettings
 
 
-def main(task: Task) -> Tree:
-    data, split = Dataset.from_tree(task.load("data")), Split(**task.load("split"))
-    return evaluate(data, split, task.load("old"), task.load("fit"), task.settings["max_gap"])
+def main(task: Task) -> Evaluation:
+    settings = task.settings(EvaluateSettings)
+    data, split = task.load("data", Dataset), task.load("split", Split)
+    return evaluate(settings, data, split, task.load("fit", Updates))
 
 
 if __name__ == "__main__":

@@ -1,18 +1,25 @@
 """Select and fit each method's model."""
 
-from steadfair.core.store import Tree
 from steadfair.core.task import Task, run
 from steadfair.data.dataset import Dataset
 from steadfair.data.splits import Split
-from steadfair.update.fitting import select_and_fit
+from steadfair.update.fitting import Updates, select_and_fit
+from steadfair.update.old import OldModel, fit_old
+from steadfair.update.search import Tuned
+from steadfair.update.settings import FitSettings
+from steadfair.update.stages import TunedWeights
 from steadfair.update.trainer import make_trainer
 
 
-def main(task: Task) -> Tree:
-    data, split = Dataset.from_tree(task.load("data")), Split(**task.load("split"))
-    trainer = make_trainer(task.settings["model"], data, split, task.threads, task.progress)
-    old, tuned, weights = task.load("old"), task.load("tuned"), list(task.load_all("weights"))
-    return select_and_fit(task.settings, data, split, trainer, old, tuned, weights)
+def main(task: Task) -> Updates:
+    settings = task.settings(FitSettings)
+    data, split = task.load("data", Dataset), task.load("split", Split)
+    file = task.file("model") if task.has("model") else None
+    trainer = make_trainer(settings.model, data, split, file, task.threads, task.progress)
+    old = fit_old(settings.old, data, split) if settings.old else task.load("old", OldModel)
+    tuned = task.load("tuned", Tuned) if task.has("tuned") else None
+    boosted = [aim for part in task.load_all("weights", TunedWeights) for aim in part.aims]
+    return select_and_fit(settings, data, split, trainer, old, tuned, boosted)
 
 
 if __name__ == "__main__":

@@ -1,15 +1,16 @@
 """Fit the old model on its own rows."""
 
-from steadfair.core.store import Tree
 from steadfair.core.task import Task, run
 from steadfair.data.dataset import Dataset
 from steadfair.data.splits import Split
-from steadfair.update.stages import fit_old
+from steadfair.update.old import OldModel, fit_old
+from steadfair.update.settings import OldSettings
 
 
-def main(task: Task) -> Tree:
-    data, split = Dataset.from_tree(task.load("data")), Split(**task.load("split"))
-    return fit_old(task.settings, data, split)
+def main(task: Task) -> OldModel:
+    settings = task.settings(OldSettings)
+    data, split = task.load("data", Dataset), task.load("split", Split)
+    return fit_old(settings, data, split, task.file("model") if task.has("model") else None)
 
 
 if __name__ == "__main__":

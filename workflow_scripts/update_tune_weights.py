@@ -1,18 +1,21 @@
 """Cross-validate the candidates that weigh some rows more."""
 
-from steadfair.core.store import Tree
 from steadfair.core.task import Task, run
 from steadfair.data.dataset import Dataset
 from steadfair.data.splits import Split
-from steadfair.update.stages import training_rows, tune_weights
+from steadfair.update.old import OldModel
+from steadfair.update.search import Tuned
+from steadfair.update.settings import WeightSettings
+from steadfair.update.stages import TunedWeights, tune_weights
 from steadfair.update.trainer import make_trainer
 
 
-def main(task: Task) -> Tree:
-    data, split = Dataset.from_tree(task.load("data")), Split(**task.load("split"))
-    trainer = make_trainer(task.settings["model"], data, split, task.threads, task.progress)
-    rows, plain = training_rows(data, split, trainer, task.load("old"), task.load("tuned"))
-    return tune_weights(task.settings, trainer, rows, plain)
+def main(task: Task) -> TunedWeights:
+    settings = task.settings(WeightSettings)
+    data, split = task.load("data", Dataset), task.load("split", Split)
+    trainer = make_trainer(settings.model, data, split, None, task.threads, task.progress)
+    old, tuned = task.load("old", OldModel), task.load("tuned", Tuned)
+    return tune_weights(settings, data, split, trainer, old, tuned)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from io import BytesIO
 from typing import Any
 
-from steadfair.report import robust
+from steadfair.report import robust, update
 from steadfair.report.drawn import Drawn, Listing, Picture
 from steadfair.report.latex import latex_table
 from steadfair.report.parts import Figure, Section
@@ -15,6 +15,7 @@ from steadfair.study.config import FINAL, Study
 from steadfair.study.result import StudyResult
 
 SECTIONS: dict[str, Callable[[Any, StudyResult], Section]] = {
+    "update": update.section,
     "robust": robust.section,
 }
 

@@ -1,6 +1,7 @@
 """The models that a config can name, and their default grids."""
 
 import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
@@ -36,6 +37,21 @@ MODELS = {
         categorical=True,
     ),
 }
+SVMS = ("linear_svm", "rbf_svm")
+# With these parameters alone, `boosted_trees` is trained by our own booster, which is faster.
+TREE_PARAMETERS = {
+    "max_iter": "trees",
+    "max_leaf_nodes": "leaves",
+    "learning_rate": "learning_rate",
+    "min_samples_leaf": "min_leaf",
+    "l2_regularization": "l2",
+}
+
+
+def own_trees(model: str, given: Mapping[str, Sequence[Any]]) -> bool:
+    """`given` holds the values of each fixed and tuned parameter."""
+    known = given.keys() <= TREE_PARAMETERS.keys()
+    return model == "boosted_trees" and known and not any(None in each for each in given.values())
 
 
 def entry(model: str) -> Entry:

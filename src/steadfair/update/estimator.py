@@ -1,12 +1,14 @@
 """`FairUpdateClassifier`: the update study's methods around any scikit-learn classifier."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from dataclasses import asdict, replace
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
+from pydantic import ValidationError
 from scipy.sparse import issparse
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.exceptions import NotFittedError
@@ -17,23 +19,43 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from steadfair.core.errors import InputError
 from steadfair.data.encoder import Encoder
-from steadfair.data.folds import stratified_folds
-from steadfair.data.frames import as_table
+from steadfair.data.folds import assign_folds
+from steadfair.data.persons import person_codes
 from steadfair.data.rows import check_same_rows
+from steadfair.data.sample import Sample
 from steadfair.data.text import yes_no
+from steadfair.metrics.checks import MAX_RATIO_DROP, Limits
+from steadfair.metrics.cutoff import Accept
+from steadfair.metrics.events import Metric
 from steadfair.models.arguments import check_choice, checked_number, checked_numbers
 from steadfair.models.base import FairClassifier
-from steadfair.models.foreign import estimator_scores
-from steadfair.models.repairs import Outputs
-from steadfair.models.rules import decisions_only, estimator_outputs
-from steadfair.update.boosts import BOOSTS, EXTRA_WEIGHTS
+from steadfair.models.kinds import Columns
+from steadfair.models.learnt import unused_columns
+from steadfair.models.protocol import Model, Outputs, decisions_only, expit
+from steadfair.models.saved import SavedModel
+from steadfair.models.weights import check_takes_weights
+from steadfair.models.wrapping import fitted_model
+from steadfair.update.calibration import turning_point
+from steadfair.update.catalogue import MODELS, SVMS
+from steadfair.update.fitters import EstimatorFitter, Fit, Fitter
+from steadfair.update.frames import all_inputs, new_inputs, repair_inputs
 from steadfair.update.grid import Grid, lattice
-from steadfair.update.learners import EstimatorLearner, out_of_fold, weight_argument
-from steadfair.update.repair import FITTERS
-from steadfair.update.search import Rows, Tried, WeightSearch, search_plain
-from steadfair.update.updater import METHODS, Updater
-
-_MOST_CATEGORIES = 200
+from steadfair.update.old import cross_fit
+from steadfair.update.production import Y_OLD, Production
+from steadfair.update.rows import RawInputs, UpdateRows
+from steadfair.update.search import Boosted, Tuned, WeightSearch, search_plain
+from steadfair.update.settings import (
+    BOOSTS,
+    EXTRA_WEIGHTS,
+    METHODS,
+    REPAIRS,
+    Goal,
+    Select,
+    weights_search,
+)
+from steadfair.update.sides import ModelConfig
+from steadfair.update.trainer import recipe_trainer
+from steadfair.update.updater import Updater
 
 
 def _indexable(X: Any) -> Any:
@@ -50,14 +72,6 @@ def _axes(grid: Any) -> dict[str, list[Any]]:
     return axes
 
 
-def _unsuitable(column: Any, groups: np.ndarray) -> bool:
-    """Whether a column merely restates the group, or is text with too many values to learn from."""
-    codes, values = pd.factorize(column)
-    if not pd.api.types.is_numeric_dtype(column) and len(values) > _MOST_CATEGORIES:
-        return True
-    return bool(pd.Series(codes).groupby(groups).nunique().drop(-1, errors="ignore").max() == 1)
-
-
 def _needs_fitting(model: Any) -> bool:
     if not hasattr(model, "__sklearn_tags__"):
         return False
@@ -68,9 +82,8 @@ def _needs_fitting(model: Any) -> bool:
     return False
 
 
-def _passes_on(name: str) -> Any:
-    """A repair gives decisions alone; the other methods give all that the estimator does."""
-    return available_if(lambda self: self.method not in FITTERS and hasattr(self.estimator, name))
+def _rule(given: Any, name: str) -> Accept | None:
+    return None if given is None else Accept.parse(given, name)
 
 
 class FairUpdateClassifier(MetaEstimatorMixin, FairClassifier):
@@ -78,37 +91,51 @@ class FairUpdateClassifier(MetaEstimatorMixin, FairClassifier):
 
     Parameters
     ----------
-    estimator : the new model, unfitted. `weighted` and `congruent` need it to take sample weights.
+    estimator : the new model, unfitted, or the name `linear_svm`, `rbf_svm`, `logistic` or
+        `boosted_trees`, which brings its own encoding and grid.
     old_model : the model in production. Cloning keeps it fitted; an unfitted one is trained on the
         same rows. Without it, pass its predictions as `y_old` to `fit`, and for `hold` and `blend`
         to `predict` too.
-    method : `naive`, `tuned`, `weighted`, `congruent`, `hold` or `blend`.
+    method : `naive`, `tuned`, `weighted`, `congruent`, `hold`, `blend` or `distil`.
     notion : `dp` counts all rows; `eo` those whose true label is favourable.
     favourable : the class that a person wants; by default the greater, or a word like `approved`.
     grid : the estimator's parameters to tune, name → values.
     extra_weights : the values of λ₂ to try.
-    metric : `balanced_accuracy` or `accuracy`.
-    keep_gain : the share of the naive update's validated gain to keep.
+    metric : `balanced_accuracy` or `accuracy`. With `cost_ratio`, cost replaces it.
+    keep_gain : the share of the naive update's validated gain to keep. By default the limits
+        choose, and where they cannot, it is 0.9.
     tolerance : if given, replaces `keep_gain` by an error of up to (1 + tolerance) times the best.
+    max_gap, max_flip_rate, min_ratio, max_ratio_drop, cost_ratio : as in `audit_update`.
+    audit_rows : the rows that will judge those limits. By default a third as many as train.
+    accept : the new model's cut-off on its probability of the favourable class, such as
+        `"at_least:0.8"` or `{"highest": 0.7}`.
+    old_accept : the same for `old_model`, or any cut-off for scores that are given as `y_old`.
+    each, pairs, bands, min_group : how `sensitive_features` form groups, as in `audit_update`.
     folds : validation folds.
+    cv : a count of folds or a scikit-learn splitter, in place of `folds`.
+    search : `exhaustive` or `refine`, as in a study.
     random_state : the seed of the folds.
 
     Attributes
     ----------
     estimator_ : the fitted new model. For `hold` and `blend`, `repair_` turns it into decisions.
     choice_ : the chosen parameters and, where one was chosen, `extra_weight` and `group`.
-    validation_ : the out-of-fold `score`, `gain` over the old model, and `gap` with its `low` and
-        `high`. They made the choice, so audit the model on other rows.
+    cutoff_ : `accept` by value.
+    validation_ : the out-of-fold `score`, `gain` over the old model, `gap` with its `low` and
+        `high`, and `pass_chance`. They made the choice, so audit the model on other rows.
+    frontier_ : rows of validated gap and gain, for the best candidates that the method had.
     """
 
-    __metadata_request__fit = {"y_old": True, "trained_on": True}
+    __metadata_request__fit = {"y_old": True, "trained_on": True, "person": True}
     __metadata_request__predict = {"y_old": True}
+    __metadata_request__predict_proba = {"y_old": True}
+    __metadata_request__decision_function = {"y_old": True}
     __metadata_request__score = {"y_old": True}
     _numeric_inputs = False
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: Any = "boosted_trees",
         old_model: Any = None,
         method: str = "weighted",
         *,
@@ -117,9 +144,23 @@ class FairUpdateClassifier(MetaEstimatorMixin, FairClassifier):
         grid: dict[str, Sequence[Any]] | None = None,
         extra_weights: Sequence[float] = EXTRA_WEIGHTS,
         metric: str = "balanced_accuracy",
-        keep_gain: float = 0.9,
+        keep_gain: float | None = None,
         tolerance: float | None = None,
+        max_gap: float | None = None,
+        max_flip_rate: float | None = None,
+        min_ratio: float | None = None,
+        max_ratio_drop: float = MAX_RATIO_DROP,
+        cost_ratio: float | None = None,
+        audit_rows: int | None = None,
+        accept: Any = None,
+        old_accept: Any = None,
+        each: bool = False,
+        pairs: bool = False,
+        bands: Mapping[str, Sequence[float]] | None = None,
+        min_group: int | None = None,
         folds: int = 5,
+        cv: Any = None,
+        search: str | None = None,
         random_state: int | None = 0,
     ) -> None:
         self.estimator = estimator
@@ -132,7 +173,21 @@ class FairUpdateClassifier(MetaEstimatorMixin, FairClassifier):
         self.metric = metric
         self.keep_gain = keep_gain
         self.tolerance = tolerance
+        self.max_gap = max_gap
+        self.max_flip_rate = max_flip_rate
+        self.min_ratio = min_ratio
+        self.max_ratio_drop = max_ratio_drop
+        self.cost_ratio = cost_ratio
+        self.audit_rows = audit_rows
+        self.accept = accept
+        self.old_accept = old_accept
+        self.each = each
+        self.pairs = pairs
+        self.bands = bands
+        self.min_group = min_group
         self.folds = folds
+        self.cv = cv
+        self.search = search
         self.random_state = random_state
 
     def __sklearn_clone__(self) -> Self:
@@ -141,73 +196,93 @@ class FairUpdateClassifier(MetaEstimatorMixin, FairClassifier):
             twin.old_model = self.old_model
         return twin
 
+    def set_params(self, **params: Any) -> Self:
+        """The model in production is shared with every clone, so only a copy is ever changed."""
+        if any(name.startswith("old_model__") for name in params):
+            params["old_model"] = deepcopy(params.get("old_model", self.old_model))
+        return super().set_params(**params)
+
+    @property
+    def _named(self) -> bool:
+        return isinstance(self.estimator, str)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags = get_tags(self.estimator).input_tags
+        if self._named:
+            tags.input_tags.allow_nan = tags.input_tags.string = True
+        else:
+            tags.input_tags = deepcopy(get_tags(self.estimator).input_tags)
+            tags.input_tags.sparse &= self.method != "distil"
         return tags
 
-    def _check_settings(self) -> None:
+    def _goal(self) -> Goal:
         check_choice("method", self.method, METHODS)
         check_choice("notion", self.notion, ("dp", "eo"))
         check_choice("metric", self.metric, ("balanced_accuracy", "accuracy"))
-        checked_number("keep_gain", self.keep_gain, 0, 1)
-        checked_number("tolerance", self.tolerance or 0, 0)
+        check_choice("search", self.search or "refine", ("exhaustive", "refine"))
         checked_number("folds", self.folds, 2, 100, Integral)
+        checked_number("audit_rows", 1 if self.audit_rows is None else self.audit_rows, 1)
         if self.old_model is not None and not hasattr(self.old_model, "predict"):
             raise InputError("old_model must be a model. Pass its predictions to fit, as y_old.")
-        if self.method in BOOSTS:
-            weight_argument(self.estimator)
+        if self._named:
+            check_choice("estimator", self.estimator, MODELS)
+        elif self.method in BOOSTS:
+            check_takes_weights(self.estimator, "Use the method `hold` with it.")
+        select = None
+        if self.keep_gain is not None:
+            select = Select(keep_gain=checked_number("keep_gain", self.keep_gain, 0, 1))
+        if self.tolerance is not None:
+            select = Select.model_construct(
+                tolerance=checked_number("tolerance", self.tolerance, 0)
+            )
+        keys = "max_gap", "max_flip_rate", "min_ratio", "cost_ratio", "max_ratio_drop"
+        limits = Limits(**{key: getattr(self, key) for key in keys})
+        return Goal.model_construct(
+            metric=Metric(self.metric, limits.cost_ratio), select=select, limits=limits
+        )  # type: ignore[arg-type]
 
-    def _learner(self, estimator: Any, grid: dict[str, Sequence[Any]]) -> EstimatorLearner:
-        return EstimatorLearner(
-            Grid(_axes(grid), {}),
-            lambda params: clone(estimator).set_params(**clone(params, safe=False)),
+    def _fitter(self, estimator: Any, grid: Any, accept: Accept | None) -> Fitter:
+        return EstimatorFitter(
+            grid=Grid(_axes(grid), {}),
+            accept=accept,
+            make=lambda params: clone(estimator).set_params(**clone(params, safe=False)),
             classes=self._labels(np.array([False, True])),
         )
 
-    def _folds(self, y: np.ndarray, groups: np.ndarray, trained_on: Any) -> np.ndarray:
-        free = np.ones(len(y), bool) if trained_on is None else ~yes_no(trained_on, "trained_on")
-        if free.sum() < 2:
-            raise InputError("trained_on leaves no rows that the old model has not seen.")
-        fold = np.full(len(y), -1)
-        seed = np.random.default_rng(self.random_state).integers(2**31)
-        fold[free] = stratified_folds((2 * groups + (y > 0))[free], self.folds, int(seed))
-        return fold
+    def _candidate(self, sample: Sample[Any], seed: int) -> tuple[Fitter, Sample[Any]]:
+        """The new model's fitter, and the rows as it takes them."""
+        accept, self._own_encoder = _rule(self.accept, "accept"), None
+        if not self._named:
+            return self._fitter(self.estimator, self.grid or {}, accept), sample
+        grid = {name: np.array(each).tolist() for name, each in _axes(self.grid or {}).items()}
+        try:
+            recipe = ModelConfig(model=self.estimator, grid=grid, accept=accept).recipe()
+        except ValidationError as error:
+            raise InputError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+        raw = all_inputs(sample.X, self._input_names(), self.estimator != "boosted_trees")
+        trainer = recipe_trainer(recipe, raw.encoder, seed)
+        self._own_encoder = trainer.source
+        return trainer.fitter, trainer.sample(sample.with_inputs(raw.rows))
 
-    def _old(self, X: Any, y_old: Any) -> Outputs:
-        if y_old is not None:
-            check_same_rows({"X": X, "y_old": y_old})
-            return decisions_only(self._signs(y_old, "y_old") > 0)
-        if self.old_model_ is None:
-            raise InputError(f"`{self.method}` needs the old model's predictions: pass y_old.")
-        accepted = self._signs(self.old_model_.predict(X), "The old model's output") > 0
-        if self.method != "blend" or not hasattr(self.old_model_, "classes_"):
-            return decisions_only(accepted)
-        favoured = int(np.argmax(self._signs(self.old_model_.classes_)))
-        return Outputs(accepted, estimator_scores(self.old_model_, X, favoured))
-
-    def _fit_old(self, X: Any, y: np.ndarray, fold: np.ndarray, y_old: Any) -> Outputs:
+    def _fit_old(self, sample: Sample[Any], fold: np.ndarray, y_old: Any) -> Outputs:
         if y_old is not None and self.old_model is not None:
             raise InputError("Give the old model once: as old_model or as y_old.")
+        accept = _rule(self.old_accept, "old_accept")
         if not _needs_fitting(self.old_model):
-            return self._old(X, y_old)
-        learner, point = self._learner(self.old_model, {}), lattice([])[0]
-        self.old_model_ = learner.fit(X, y, point, None).model
-        crossed, _ = out_of_fold(learner, X, y, fold, point)
-        return crossed.where(fold >= 0, self._old(X, None))
+            weights = (fold >= 0) * (1.0 if sample.weights is None else sample.weights)
+            self._old = self._old.at(accept, sample.X, y_old, weights)
+            return self._old.outputs(sample.X, y_old)
+        fitter = self._fitter(self.old_model, {}, accept)
+        fit, cutoff, outputs = cross_fit(fitter, sample, fold, lattice([])[0])
+        self._old = replace(self._old, model=fit.model, cutoff=cutoff)
+        return outputs
 
-    def _encoded(self, X: Any, groups: np.ndarray | None = None) -> Any:
-        """X as numbers, for the group model of `hold`. Given the groups, it learns how."""
-        if issparse(X):
-            return X
-        frame = pd.DataFrame(X).infer_objects()
-        frame = frame.set_axis([str(place) for place in range(frame.shape[1])], axis=1)
-        if groups is not None:
-            if hasattr(self.estimator, "steps"):  # X may hold columns that the pipeline drops
-                frame = frame[[name for name in frame if not _unsuitable(frame[name], groups)]]
-            table = as_table(frame, dict.fromkeys(frame.columns, "any"))
-            self._encoder = Encoder.fit(table, list(frame.columns), "onehot")
-        return self._encoder.transform(as_table(frame, self._encoder.needs()))
+    def _boosted(self, fitter: Fitter, rows: UpdateRows, tuned: Tuned, goal: Goal) -> list[Boosted]:
+        extras = sorted(checked_numbers("extra_weights", self.extra_weights, 0))
+        search = WeightSearch(fitter, rows, [(self.method, self.notion)], extras)
+        if weights_search(self.search, self._named and self.estimator in SVMS) == "refine":
+            return search.refine(tuned.tried(rows.ledger), goal.metric)
+        return search.exhaustive(lattice(fitter.grid.shape))
 
     def fit(
         self,
@@ -216,74 +291,137 @@ class FairUpdateClassifier(MetaEstimatorMixin, FairClassifier):
         sensitive_features: Any = None,
         y_old: Any = None,
         trained_on: Any = None,
+        sample_weight: Any = None,
+        person: Any = None,
     ) -> Self:
-        """`trained_on` marks the rows that the old model was trained on. They never validate."""
-        self._check_settings()
-        check_same_rows({"X": X, "y": y, "y_old": y_old, "trained_on": trained_on})
-        sample = self._training_data(X, y, sensitive_features)
-        X, y, groups = sample.X, sample.y, sample.groups
-        X, method, self.old_model_ = _indexable(X), self.method, self.old_model
-        check_same_rows({"X": X, "y": y})
-        fold = self._folds(y, groups.codes, trained_on)
-        compared = self.old_model is not None or y_old is not None
-        if not compared and sensitive_features is not None:
-            raise InputError("There is no old model to compare with: give old_model or y_old.")
-        if compared:
-            old = self._fit_old(X, y, fold, y_old)
-        else:  # a plain fit, of which `_training_data` has warned
-            old, method = decisions_only(y > 0), "naive"
+        """`trained_on` marks the rows that the old model was trained on. They never validate.
 
-        learner = self._learner(self.estimator, self.grid or {})
-        rows = Rows(X, y, groups.codes, old.accepted, fold)
-        plain = Tried.counted(*search_plain(learner, X, y, fold), rows.ledger)
-        boosted = []
-        if method in BOOSTS:
-            extras = sorted(checked_numbers("extra_weights", self.extra_weights, 0))
-            search = WeightSearch(learner, rows, [(method, self.notion)], extras)
-            boosted = search.exhaustive(lattice(learner.grid.shape))
-        rule = "keep_gain" if self.tolerance is None else "tolerance"
-        select = {rule: getattr(self, rule)}
-        updater = Updater(
-            learner,
-            rows,
-            plain,
-            self.metric,
-            select,
-            old.score,
-            lambda: self._encoded(X, groups.codes),
+        `person` says whose row each is, so that a person stays in one fold.
+        """
+        goal = self._goal()
+        check_same_rows({"X": X, "y": y, Y_OLD: y_old, "trained_on": trained_on, "person": person})
+        given = self._training_data(X, y, sensitive_features, sample_weight)
+        given = replace(
+            given, X=_indexable(given.X), persons=None if person is None else person_codes(person)
         )
-        solution = updater.solve(method, self.notion, boosted)
+        check_same_rows({"X": given.X, "y": given.y})
+        if issparse(given.X) and (self._named or self.method == "distil"):
+            raise InputError("A named estimator and `distil` take no sparse X: pass X.toarray().")
+        seed = int(np.random.default_rng(self.random_state).integers(2**31))
+        seen = None if trained_on is None else yes_no(trained_on, "trained_on")
+        fold = assign_folds(
+            given, min(self.folds, len(given)) if self.cv is None else self.cv, seed, seen
+        )
 
-        self.estimator_, self.repair_ = solution.fit.model, solution.repair
-        self.choice_ = updater.choice(method, solution, groups.names)
-        self.validation_ = solution.tally.figures(self.metric, self.notion) if compared else {}
+        self._old, method = (
+            Production(self.old_model, self._own_labels(), self.method == "blend"),
+            self.method,
+        )
+        compared = self.old_model is not None or y_old is not None
+        if compared:
+            old = self._fit_old(given, fold, y_old)
+        elif sensitive_features is None:  # a plain fit, of which `_training_data` has warned
+            old, method = decisions_only(given.y > 0), "naive"
+        else:
+            raise InputError("There is no old model to compare with: give old_model or y_old.")
+
+        def raw(naive: Fit) -> RawInputs:
+            # A pipeline may drop a column in a way that does not show, and the group above all.
+            hidden = given.attributes if hasattr(self.estimator, "steps") else ()
+            names = self._input_names()
+            inputs = repair_inputs(given.X, names, unused_columns(naive.model, names), hidden)
+            self._encoder = inputs.encoder
+            return inputs
+
+        fitter, sample = self._candidate(given, seed)
+        rows, self._encoder = UpdateRows(sample, old, fold), Encoder([])
+        tuned = search_plain(fitter, sample, fold, goal.metric if self.search == "refine" else None)
+        share = bool(fitter.accept and fitter.accept.is_share)
+        updater = Updater(fitter, rows, tuned, goal, raw, self.audit_rows or len(given) / 3, share)
+        boosted = self._boosted(fitter, rows, tuned, goal) if method in BOOSTS else []
+        self._solution = solution = updater.solve(method, self.notion, boosted)
+
+        self.old_model_, self.estimator_, self.repair_ = (
+            self._old.model,
+            solution.fit.model,
+            solution.repair,
+        )
+        self.choice_, self.cutoff_, self.frontier_ = (
+            solution.choice,
+            solution.cutoff,
+            solution.frontier,
+        )
+        self.validation_ = asdict(solution.standing) if compared else {}
         if not solution.fit.converged:
             warnings.warn("The estimator did not converge.", stacklevel=2)
-        if compared and not updater.worthwhile(solution):
+        if compared and not solution.standing.worthwhile:
             warnings.warn("In validation, the update does not beat the old model.", stacklevel=2)
+        if student := solution.student:
+            self.validation_ |= {
+                "follows_teacher": student.follows_teacher,
+                "overturned": student.overturned,
+            }
+            if turning_point(solution.fit.outputs(sample.X, solution.cutoff))[1]:
+                raise InputError(
+                    "The estimator's decisions are not a threshold of its scores, so it follows a "
+                    "rule that `distil` cannot see. Use `hold`, which keeps that rule."
+                )
         return self
 
     def _checked(self, X: Any) -> Any:
         X = _indexable(self._inputs(X))
         return validate_data(self, X, reset=False, skip_check_array=True) if X.ndim > 1 else X
 
+    def _own_inputs(self, X: Any) -> Any:
+        """X as the new model takes it."""
+        encoder = self._own_encoder
+        return new_inputs(X, self._input_names(), encoder).linear if encoder else X
+
+    def _outputs(self, X: Any, y_old: Any) -> Outputs:
+        X = self._checked(X)
+        return self._solution.outputs(
+            X if self._solution.student else self._own_inputs(X),
+            lambda: self._old.outputs(X, y_old),
+            lambda: new_inputs(X, self._input_names(), self._encoder),
+        )
+
     def predict(self, X: Any, y_old: Any = None) -> np.ndarray:
         """Only `hold` and `blend` use `y_old`."""
-        X = self._checked(X)
-        new = estimator_outputs(self.estimator_, X, int(self._favours_second()))
-        if self.repair_ is None:
-            return self._labels(new.accepted)
-        return self._labels(self.repair_.outputs(self._old(X, y_old), new, self._encoded(X))[0])
+        return self._labels(self._outputs(X, y_old).accepted)
 
-    @_passes_on("predict_proba")
-    def predict_proba(self, X: Any) -> np.ndarray:
-        X = self._checked(X)
-        return self.estimator_.predict_proba(X)
+    def _gives(self, name: str) -> bool:
+        return self.method in REPAIRS or self._named or hasattr(self.estimator, name)
 
-    @_passes_on("decision_function")
-    def decision_function(self, X: Any) -> np.ndarray:
+    @available_if(lambda self: self._gives("predict_proba"))
+    def predict_proba(self, X: Any, y_old: Any = None) -> np.ndarray:
+        """The new model's own or, for a repair, above a half exactly where it accepts."""
+        if self.method in REPAIRS:
+            return self._probabilities(expit(self._outputs(X, y_old).score))
         X = self._checked(X)
-        return self.estimator_.decision_function(X)
+        return self._probabilities(self._solution.fit.probability(self._own_inputs(X)))
+
+    @available_if(lambda self: self._gives("decision_function"))
+    def decision_function(self, X: Any, y_old: Any = None) -> np.ndarray:
+        """Counted from the cut-off."""
+        return self._decision(self._outputs(X, y_old).score)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, y_old: Any = None) -> float:
         return accuracy_score(y, self.predict(X, y_old), sample_weight=sample_weight)
+
+    def _saved_old(self) -> Model:
+        old = self._old
+        if old.model is None:
+            return old.scored or Columns(Y_OLD, None, old.labels)
+        if isinstance(old.model, SavedModel):
+            return replace(old.model.model, cutoff=old.cutoff or old.model.cutoff)  # type: ignore[type-var]
+        return replace(self._wrapped(old.model), favourable=old.favourable, cutoff=old.cutoff)  # type: ignore[type-var]
+
+    def _saved_new(self) -> Model:
+        encoder = self._own_encoder
+        model = (
+            fitted_model(encoder, self.estimator_) if encoder else self._wrapped(self.estimator_)
+        )
+        return replace(model, cutoff=self.cutoff_)  # type: ignore[type-var]
+
+    def _model(self) -> Model:
+        return self._solution.model(self._saved_new, self._saved_old, self._encoder)

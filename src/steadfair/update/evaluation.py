@@ -1,115 +1,203 @@
 """The one use of the test rows: each fitted model's audit, and the release decision."""
 
 import json
-from dataclasses import asdict
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from steadfair.core.store import Tree
-from steadfair.data.dataset import Dataset
-from steadfair.data.groups import Groups
+from steadfair.audit.result import Audit
+from steadfair.audit.update import audit
+from steadfair.data.dataset import Dataset, Table
+from steadfair.data.sample import Sample
 from steadfair.data.splits import Split
-from steadfair.metrics.intervals import rates
-from steadfair.metrics.paired import paired_mean, paired_spread
-from steadfair.update.audit import Audit, audit_update
+from steadfair.data.trained import TRAINED_ON, trained_on_json
+from steadfair.metrics.census import count
+from steadfair.metrics.checks import Check, Limits
+from steadfair.metrics.compare import flip_gap_change, score_change
+from steadfair.metrics.events import ACCEPTED, ACCURACY, BALANCED_ACCURACY
+from steadfair.models.protocol import Outputs
+from steadfair.study.config import VERDICT
+from steadfair.study.result import Evaluation, Row
+from steadfair.update.fitting import UpdateRun, Updates
+from steadfair.update.old import OldModel
+from steadfair.update.settings import EvaluateSettings
 
 
-def preferred(validated: dict[str, Tree], max_gap: float | None) -> str:
-    """The method to use, from each method's validation figures alone. `naive` wins ties.
-
-    With a limit: the best score among methods whose whole interval meets it. Without: `naive`,
-    unless its gap is clearly above 0. Otherwise, the lowest gap. Only methods that improve on
-    the old model count: a copy of it has no gap at all, and must not pass for that.
-    """
-    names = sorted(validated, key=lambda name: name != "naive")
-    names = [name for name in names if validated[name]["worthwhile"]] or ["naive"]
-    if max_gap is not None:
-        if passing := [name for name in names if validated[name]["validation_high"] <= max_gap]:
-            return max(passing, key=lambda name: validated[name]["validation_score"])
-    elif names[0] == "naive" and not validated["naive"]["validation_low"] > 0:
-        return "naive"
-    return min(names, key=lambda name: np.nan_to_num(validated[name]["validation_gap"], nan=1.0))
+def _flat(nested: Mapping[str, object], prefix: str = "") -> Row:
+    """{"a": {"b": 1}} as {"a.b": 1}, without what is absent."""
+    row: dict[str, str | float | bool | None] = {}
+    for key, value in nested.items():
+        if isinstance(value, dict):
+            row |= _flat(value, f"{prefix}{key}.")
+        elif isinstance(value, str | int | float):
+            row[prefix + key] = value
+    return row
 
 
-def _figures(audit: Audit, truth: np.ndarray, accepted: np.ndarray) -> Tree:
-    right = accepted == truth
-    recalls = rates([right[truth].sum(), right[~truth].sum()], [truth.sum(), (~truth).sum()])
-    flips = sum(group.negative_flips for group in audit.groups)
-    gap = audit.unfair_regression
-    return {
-        "accuracy": float(right.mean()),
-        "balanced_accuracy": float(recalls.mean()),
-        "flip_rate": float(rates(flips, sum(group.old_correct for group in audit.groups))),
-        "unfair_regression": gap.value,
-        "low": gap.low,
-        "high": gap.high,
-        "chance": gap.chance,
-        "positive_rate": float(accepted.mean()),
-        "constant": bool(accepted.all() or not accepted.any()),
-    }
+def _scores(outputs: Outputs) -> np.ndarray | None:
+    """None for a model that gives decisions alone."""
+    return outputs.score if np.ptp(np.abs(outputs.score)) else None
 
 
-def _verdict(document: Tree, about: Tree) -> str:
-    """The audit covers labelled test rows, so what the whole table lacks is stated beside it."""
-    table = {key: about[key] for key in ("rows", "rows_without_group", "rows_without_label")}
-    table["groups"] = about["groups"]
-    notes = list(document["notes"])
-    if table["rows_without_group"] or table["rows_without_label"]:
-        notes.append("Rows with no group or no label were left out; `table` counts them.")
-    if not document["worthwhile"]:
-        notes.append("In validation the update is no better than the old model: keep the old one.")
-    whole = document | {"notes": notes, "table": table}
-    return json.dumps(whole, indent=2, ensure_ascii=False) + "\n"
+def _validation_checks(run: UpdateRun, metric: str) -> Iterator[Check]:
+    """Only evidence on the test rows fails an update, but these stop a pass."""
+    gain = f"{run.figures['validation_gain']:+.4f}"
+    if run.figures["worthwhile"]:
+        yield Check("worthwhile", "pass", f"In validation it gains {gain} in {metric}.")
+    else:
+        reason = (
+            f"Validation does not show it better than the old model: it gains {gain} in {metric}."
+        )
+        yield Check("worthwhile", "inconclusive", reason)
+    if run.figures.get("misses_rule"):
+        reason = "The candidate follows a rule beside its scores, which this model cannot see."
+        yield Check("keeps_rules", "inconclusive", reason)
 
 
-def evaluate(data: Dataset, split: Split, old: Tree, fit: Tree, max_gap: float | None) -> Tree:
-    truth, before = data.y[split.test] > 0, old["test"]["accepted"]
-    groups = Groups(data.groups[split.test], tuple(data.group_names))
-    words = np.array([data.labels.unfavourable, data.labels.favourable], dtype=object)
+@dataclass(frozen=True)
+class _Test:
+    settings: EvaluateSettings
+    data: Dataset
+    sample: Sample[Table]
+    old: OldModel
 
-    def audit(accepted: np.ndarray, notion: str) -> Audit:
-        labels = (words[each.astype(int)] for each in (truth, before, accepted))
-        return audit_update(
-            *labels, sensitive_features=groups, notion=notion, favourable=words[1], max_gap=max_gap
+    def audit(self, run: UpdateRun) -> Audit:
+        explain = None
+        if self.settings.explain and (run.method == "naive" or run.figures["preferred"]):
+            table = self.sample.X
+            explain = Table({name: table[name] for name in self.data.inputs}, table.lines)
+        return audit(
+            self.sample,
+            self.old.test.accepted,
+            run.test.accepted,
+            self.settings.limits,
+            notion=run.notion,
+            favourable=self.data.labels.favourable,
+            scores=(_scores(self.old.test), _scores(run.test)),
+            cutoffs=(self.old.model.cutoff, run.cutoff),
+            extra=list(_validation_checks(run, self.settings.metric.title)),
+            explain=explain,
         )
 
-    rows, audits = [], []
-    deliver: Tree = {}
-    for notion in dict.fromkeys(run["notion"] for run in fit["runs"]):
-        runs = {run["method"]: run for run in fit["runs"] if run["notion"] == notion}
-        best = preferred({method: run["figures"] for method, run in runs.items()}, max_gap)
-        rows.append(
-            {"notion": notion, "method": "old"}
-            | _figures(audit(before, notion), truth, before)
-            | {key: old[key] for key in ("converged", "approximate")}
-            | {"choice": json.dumps(old["params"]), "model_file": "old"}
+    def figures(self, accepted: np.ndarray, notion: str) -> Row:
+        counts, metric = (
+            count(self.sample, accepted, self.old.test.accepted, None),
+            self.settings.metric,
         )
-        naive_right = runs["naive"]["test"] == truth
-        counted = (before == truth) & (truth | (notion == "dp"))
-        for method, run in runs.items():
-            result, right = audit(run["test"], notion), run["test"] == truth
-            name = f"{notion}-{method}"
-            rows.append(
-                {"notion": notion, "method": method}
-                | _figures(result, truth, run["test"])
-                | run["figures"]
-                | {"preferred": method == best}
-                | ({} if max_gap is None else {"verdict": result.verdict})
-                | {"model_file": name}
+        return {
+            "accuracy": float(counts.score(ACCURACY)),
+            "balanced_accuracy": float(counts.score(BALANCED_ACCURACY)),
+            **({"cost": 1 - float(counts.score(metric))} if metric.cost_ratio else {}),
+            "flip_rate": float(counts.flips(notion).value[0]),
+            "positive_rate": float(counts.share(ACCEPTED)),
+            "constant": bool(counts.constant()),
+        }
+
+    def old_row(self, notion: str) -> Row:
+        old, accepted = self.old, self.old.test.accepted
+        found = audit(self.sample, accepted, accepted, Limits(), notion=notion)
+        return {
+            **self.figures(accepted, notion),
+            **_gap_and_ratio(found),
+            "converged": old.converged,
+            "approximate": old.approximate,
+            "choice": json.dumps(old.params),
+            **({"cutoff": str(old.model.cutoff)} if old.model.cutoff else {}),
+            "model_file": "old",
+        }
+
+    def row(self, run: UpdateRun, naive: UpdateRun, found: Audit) -> Row:
+        old, new = self.old.test.accepted, run.test.accepted
+        return {
+            **self.figures(new, run.notion),
+            **_gap_and_ratio(found),
+            "overturned": int(np.count_nonzero((old == naive.test.accepted) & (new != old))),
+            **run.figures,
+            **({"cutoff": str(run.cutoff)} if run.cutoff else {}),
+            **({"verdict": found.verdict} if found.verdict else {}),
+            "model_file": f"{run.notion}-{run.method}",
+        }
+
+    def pairs(self, run: UpdateRun, naive: UpdateRun) -> Iterator[Row]:
+        """Gains are in the study's metric: under cost, what is saved."""
+        old, new, baseline = self.old.test.accepted, run.test.accepted, naive.test.accepted
+        gains = {
+            name: asdict(score_change(count(self.sample, new, other, None), self.settings.metric))
+            for name, other in (("gain_over_old", old), ("gain_over_naive", baseline))
+        }
+        for at, groups in enumerate(self.sample.attributes):
+            gap = flip_gap_change(self.sample, old, new, baseline, run.notion, at)
+            yield _flat({"attribute": groups.name, **gains, "gap_over_naive": asdict(gap)})
+
+    def verdict(self, run: UpdateRun, found: Audit) -> bytes:
+        """The audit covers the test rows, so what the whole table lacks is stated beside it."""
+        document, about = found.to_dict(), self.data.about
+        table = {key: each for key, each in asdict(about).items() if key not in ("credit", "notes")}
+        notes = [*found.notes, *about.notes]
+        if about.rows_without_group:
+            notes.append("Rows with no group were left out; `table` counts them.")
+        if not run.figures["worthwhile"]:
+            notes.append(
+                "In validation the update is no better than the old model: keep the old one."
             )
-            flips = ~right[counted], ~naive_right[counted], groups.codes[counted]
-            paired = {
-                "accuracy_over_old": paired_mean(right, before == truth),
-                "accuracy_over_naive": paired_mean(right, naive_right),
-                "gap_over_naive": paired_spread(*flips, len(groups.names)),
-            }
-            document = result.to_dict() | {
-                "method": method,
-                "worthwhile": run["figures"]["worthwhile"],
-            }
-            audits.append(document | {key: asdict(each) for key, each in paired.items()})
-            if max_gap is not None and method == best and not deliver:
-                verdict = _verdict(document, data.about)
-                deliver = {"final.skops": {"model": name}, "verdict.json": verdict}
-    sizes = {"old_rows": old["rows"], "train_rows": len(split.train), "test_rows": len(split.test)}
-    return {"runs": rows, "details": sizes | {"audits": audits}, "deliver": deliver}
+        document |= {"method": run.method, "worthwhile": run.figures["worthwhile"]}
+        document |= {"notes": notes, "table": table}
+        return (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode()
+
+
+def _gap_and_ratio(found: Audit) -> Row:
+    gap, ratio = found.unfair_regression, found.acceptance_ratio
+    row = {"unfair_regression": gap.value, "low": gap.low, "high": gap.high, "chance": gap.chance}
+    return row | (
+        {"ratio": ratio.new, "ratio_low": ratio.low, "ratio_high": ratio.high} if ratio else {}
+    )
+
+
+def _details(found: Audit) -> Iterator[tuple[str, Row]]:
+    """An audit as rows of tidy tables, each with its table's name."""
+    for attribute in found.attributes:
+        named = {"attribute": attribute.name}
+        pair = dict(zip(("higher", "lower"), attribute.clearest_pair or ("", ""), strict=True))
+        yield "attributes", {**named, **asdict(attribute.unfair_regression), **pair}
+        for group in attribute.groups:
+            yield "groups", _flat(named | asdict(group))
+    for check in found.checks:
+        yield (
+            "checks",
+            _flat(asdict(check) | {"title": check.title, "attribute": check.attribute or ""}),
+        )
+    for segment in found.segments or ():
+        yield (
+            "segments",
+            _flat(asdict(segment) | {"groups": json.dumps(segment.groups), "coverage": None}),
+        )
+    for note in found.notes:
+        yield "notes", {"note": note}
+
+
+def evaluate(settings: EvaluateSettings, data: Dataset, split: Split, fit: Updates) -> Evaluation:
+    test = _Test(settings, data, split.testing(data, unlabelled=True), fit.old)
+    tables: dict[str, list[Row]] = defaultdict(list)
+    files = {TRAINED_ON: trained_on_json(data, split).encode()}
+    naives = {run.notion: run for run in fit.runs if run.method == "naive"}
+    for run in fit.runs:
+        key, naive = {"notion": run.notion, "method": run.method}, naives[run.notion]
+        if run is naive:
+            tables["runs"].append({**key, "method": "old", **test.old_row(run.notion)})
+        found = test.audit(run)
+        rows = [
+            ("runs", test.row(run, naive, found)),
+            *(("pairs", row) for row in test.pairs(run, naive)),
+            *(("curves", {"gap": gap, "gain": gain}) for gap, gain in run.frontier.tolist()),
+            *_details(found),
+        ]
+        for name, row in rows:
+            tables[name].append({**key, **row})
+        if found.verdict and run.figures["preferred"] and VERDICT not in files:
+            files[VERDICT] = test.verdict(run, found)
+    sizes = {"old_rows": fit.old.rows, "train_rows": len(split.train), "test_rows": len(split.test)}
+    main = [tables[name] for name in ("runs", "groups", "pairs", "curves")]
+    more = {name: tables[name] for name in ("attributes", "checks", "segments", "notes")}
+    return Evaluation(*main, more={**more, "sizes": [sizes]}, files=files)  # type: ignore[misc]

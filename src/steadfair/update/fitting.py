@@ -1,91 +1,136 @@
 """The step that selects and fits each method's model. It sees no test label."""
 
 import json
-from functools import cache
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from steadfair.core.store import Tree
-from steadfair.data.dataset import Dataset
+from steadfair.data.dataset import Dataset, Table
 from steadfair.data.splits import Split
-from steadfair.models.repairs import Blend, Outputs
-from steadfair.models.rules import model_tree
-from steadfair.update.search import Tried
-from steadfair.update.stages import training_rows
+from steadfair.metrics.cutoff import Accept
+from steadfair.models.kinds import Columns
+from steadfair.models.protocol import Model, Outputs
+from steadfair.models.saved import SavedModel
+from steadfair.study.result import Row
+from steadfair.update.calibration import turning_point
+from steadfair.update.old import OldModel, update_folds
+from steadfair.update.rows import RawInputs, UpdateRows
+from steadfair.update.search import Boosted, Tuned, search_plain
+from steadfair.update.selection import preferred
+from steadfair.update.settings import REPAIRS, FitSettings
 from steadfair.update.tally import Ledger
 from steadfair.update.trainer import Trainer
 from steadfair.update.updater import Solution, Updater
 
 
-def _only(rule: Tree, wanted: str) -> Tree:
-    """A rule of columns that asks for no more of them than it uses."""
-    if rule["kind"] != "columns" or rule[wanted] is None:
-        return rule
-    return rule | {"predictions": None, "scores": None, wanted: rule[wanted]}
+@dataclass(frozen=True)
+class UpdateRun:
+    notion: str
+    method: str
+    test: Outputs
+    cutoff: Accept | None  # the candidate's, by value
+    figures: Row  # all that is known before the test rows are read
+    frontier: np.ndarray
 
 
-def _rule(method: str, solution: Solution, trainer: Trainer, new: Tree, old: Tree) -> Tree:
-    if solution.repair is None:
-        return _only(new, "predictions")
-    uses_old_scores = isinstance(solution.repair, Blend)
-    return {
-        "kind": "repair",
-        "method": method,
-        "values": vars(solution.repair),
-        "old": old if uses_old_scores else _only(old, "predictions"),
-        "new": new,
-        "encoder": [] if uses_old_scores else trainer.encoder.parts,
+@dataclass(frozen=True)
+class Updates:
+    models: dict[str, SavedModel]
+    old: OldModel
+    runs: list[UpdateRun]
+
+
+def _decisions_alone(model: Model) -> Model:
+    return model.only("predictions") if isinstance(model, Columns) else model
+
+
+def _scores_alone(model: Model, table: Table) -> Model:
+    """Columns without their decisions, if throughout the table those follow the scores."""
+    if not (isinstance(model, Columns) and model.predictions):
+        return model
+    return model.only("scores") if turning_point(model.outputs(table)) == (0, 0) else model
+
+
+def _figures(solution: Solution, tuned: Tuned) -> Row:
+    standing, student = asdict(solution.standing), solution.student
+    worthwhile = standing.pop("worthwhile")
+    figures = {f"validation_{name}": value for name, value in standing.items()} | {
+        "worthwhile": worthwhile,
+        "converged": solution.fit.converged,
+        "unconverged_candidates": solution.unconverged,
+        "approximate": solution.fit.approximate or tuned.validated.approximate,
+        "choice": json.dumps(solution.choice, ensure_ascii=False),
     }
+    if student:
+        figures |= {
+            "follows_teacher": student.follows_teacher,
+            "validation_overturned": student.overturned,
+        }
+    return figures
 
 
 def select_and_fit(
-    settings: Tree,
+    settings: FitSettings,
     data: Dataset,
     split: Split,
     trainer: Trainer,
-    old: Tree,
-    tuned: Tree,
-    weights: list[Tree],
-) -> Tree:
-    rows, plain = training_rows(data, split, trainer, old, tuned)
-    metric = settings["metric"]
-    inputs = {"train": rows.X, "test": trainer.inputs(split.test)}
+    old: OldModel,
+    tuned: Tuned | None,
+    boosted: Sequence[Boosted],
+) -> Updates:
+    """A candidate that was built elsewhere has no `tuned`."""
+    training, test = split.training(data, unlabelled=True), split.testing(data, unlabelled=True).X
+    sample, accept = trainer.sample(training), settings.model.accept
+    tuned = tuned or search_plain(trainer.fitter, sample, update_folds(data, split, settings.folds))
+    raw, test_raw = RawInputs(trainer.encoder, training.X), RawInputs(trainer.encoder, test)
+    rows, test_inputs = UpdateRows(sample, old.train, tuned.fold), trainer.inputs(test)
+    keeps_share = bool(accept and accept.is_share)
+    updater = Updater(
+        trainer.fitter, rows, tuned, settings.goal, lambda _: raw, len(split.test), keeps_share
+    )
+    in_sample = Ledger(sample, old.train.accepted, np.ones(len(sample), dtype=bool))
 
-    @cache
-    def encoded(side: str = "train") -> np.ndarray:
-        return trainer.encoder.transform(data.table.take(getattr(split, side)))
+    def saved(model: Model, **about: object) -> SavedModel:
+        made = {"study": "update", "target": data.about.target, "seed": split.seed}
+        return SavedModel.of(model, data, made | about)
 
-    def decisions(solution: Solution, side: str) -> np.ndarray:
-        new = solution.fit.outputs(inputs[side])
-        if solution.repair is None:
-            return new.accepted
-        return solution.repair.outputs(Outputs(**old[side]), new, encoded(side)).accepted
+    def model_of(method: str, solution: Solution, new: Model) -> Model:
+        return solution.model(
+            lambda: _scores_alone(new, data.table) if method in REPAIRS else _decisions_alone(new),
+            lambda: old.model if method == "blend" else _decisions_alone(old.model),
+            trainer.encoder,
+        )
 
-    old_scores = old["train"]["score"]
-    updater = Updater(trainer.learner, rows, plain, metric, settings["select"], old_scores, encoded)
-    in_sample = Ledger.of(rows.y, rows.groups, rows.old, np.ones(len(rows.y), dtype=bool))
-    about = {"study": "update", "target": data.about["target"], "seed": split.seed}
-    old_rule = _only(old["rule"], "predictions")
-    models = {"old": model_tree(old_rule, data.labels, about | {"method": "old"})}
-    runs = []
-    for notion in settings["notions"]:
-        for method in settings["methods"]:
-            aim = f"{method} {notion}"
-            boosted = [Tried.from_tree(part[aim]) for part in weights if aim in part]
-            solution = updater.solve(method, notion, boosted)
-            choice = updater.choice(method, solution, data.group_names)
-            rule = _rule(method, solution, trainer, trainer.rule(solution.fit), old["rule"])
-            made = about | {"method": method, "notion": notion, "choice": choice}
-            models[f"{notion}-{method}"] = model_tree(rule, data.labels, made)
-            validated = solution.tally.figures(metric, notion)
-            figures = {f"validation_{name}": value for name, value in validated.items()} | {
-                "train_gap": in_sample.count(decisions(solution, "train")).spread(notion).value,
-                "worthwhile": updater.worthwhile(solution),
-                "converged": solution.fit.converged,
-                "unconverged_candidates": solution.unconverged,
-                "approximate": solution.fit.approximate or tuned["validated"]["approximate"],
-                "choice": json.dumps(choice, ensure_ascii=False),
+    models, runs = {"old": saved(_decisions_alone(old.model), method="old")}, []
+    for notion in settings.notions:
+        solutions = {method: updater.solve(method, notion, boosted) for method in settings.methods}
+        standings = {method: each.standing for method, each in solutions.items()}
+        naive = solutions["naive"]
+        # A student cannot see a rule that is not in the scores, such as a fraud block.
+        blind = "distil" in solutions and _has_hidden_rule(naive, sample.X, test_inputs)
+        best = preferred(
+            {m: each for m, each in standings.items() if not (blind and m == "distil")}
+        )
+        for method, solution in solutions.items():
+            new = trainer.model(solution.fit, solution.cutoff)
+            model = model_of(method, solution, new)
+            models[f"{notion}-{method}"] = saved(
+                model, method=method, notion=notion, choice=solution.choice
+            )
+            on_train = solution.outputs(sample.X, lambda: old.train, lambda: raw).accepted
+            figures = {
+                **_figures(solution, tuned),
+                "train_gap": float(in_sample.count(on_train).gaps(notion)),
+                "preferred": method == best,
+                "holds_rows": model.holds_rows,
+                **({"misses_rule": blind} if method == "distil" else {}),
             }
-            test = decisions(solution, "test")
-            runs.append({"notion": notion, "method": method, "test": test, "figures": figures})
-    return {"models": models, "runs": runs}
+            on_test = solution.outputs(test_inputs, lambda: old.test, lambda: test_raw)
+            runs.append(UpdateRun(notion, method, on_test, new.cutoff, figures, solution.frontier))
+    return Updates(models, old, runs)
+
+
+def _has_hidden_rule(naive: Solution, *inputs: np.ndarray) -> bool:
+    parts = [naive.fit.outputs(X, naive.cutoff) for X in inputs]
+    return turning_point(Outputs(*map(np.concatenate, zip(*parts, strict=True))))[1] > 0

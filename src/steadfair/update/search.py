@@ -3,40 +3,25 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from steadfair.core.store import Tree
-from steadfair.update.boosts import BOOSTS
+from steadfair.data.sample import Sample
+from steadfair.metrics.census import Census
+from steadfair.metrics.events import Metric
+from steadfair.update.fitters import Fitter, SVMFitter, Validated
 from steadfair.update.grid import Candidates, lattice
-from steadfair.update.learners import Learner, Validated
+from steadfair.update.rows import UpdateRows
 from steadfair.update.tally import Ledger, Tally
 
 _COARSE = 8  # values of an axis that the first pass tries
 _REACH = 3  # extra weights tried on either side of a promising one
 _LEADERS = 3  # best-scoring candidates whose neighbourhoods are always searched
+_HARMED = 3  # groups that are tried one by one, where each candidate costs whole fits
 # Refining follows the lowest gap within each of these relative losses of score, which span what
 # the selection rules ask for.
 _TOLERANCES = (0.0, 0.02, 0.05, 0.1)
-
-
-@dataclass(frozen=True)
-class Rows:
-    """The training rows of an update. `old` is true where the old model accepts."""
-
-    X: Any
-    y: np.ndarray
-    groups: np.ndarray
-    old: np.ndarray
-    fold: np.ndarray
-
-    @property
-    def ledger(self) -> Ledger:
-        return Ledger.of(self.y, self.groups, self.old, self.fold >= 0)
-
-    def boosts(self, method: str, notion: str) -> np.ndarray:
-        return BOOSTS[method](self.old == (self.y > 0), self.y, self.groups, notion)
 
 
 @dataclass(frozen=True)
@@ -54,21 +39,35 @@ class Tried:
     def joined(cls, parts: Sequence["Tried"]) -> "Tried":
         """In one order, however the work was divided: the lightest weights first."""
         candidates = Candidates.joined([part.candidates for part in parts])
-        tally = Tally(np.concatenate([part.tally.right for part in parts]), parts[0].tally.totals)
+        tally = Tally.stack([part.tally for part in parts])
         whole = cls(candidates, tally, np.concatenate([part.converged for part in parts]))
         return whole[np.lexsort((*candidates.point.T[::-1], candidates.boost, candidates.extra))]
 
-    @classmethod
-    def counted(cls, candidates: Candidates, validated: Validated, ledger: Ledger) -> "Tried":
-        tally = ledger.count_packed(validated.accepted)
-        return cls.joined([cls(candidates, tally, validated.converged)])
+    def best(self, metric: Metric) -> "Tried":
+        return self[int(np.argmax(self.tally.everyone.score(metric)))]
 
-    def to_tree(self) -> Tree:
-        return vars(self) | {"candidates": vars(self.candidates), "tally": vars(self.tally)}
 
-    @classmethod
-    def from_tree(cls, tree: Tree) -> Self:
-        return cls(Candidates(**tree["candidates"]), Tally(**tree["tally"]), tree["converged"])
+@dataclass(frozen=True)
+class Tuned:
+    """Out-of-fold outputs without extra weights. They serve any old model and any notion."""
+
+    candidates: Candidates
+    validated: Validated
+    fold: np.ndarray
+
+    def tried(self, ledger: Ledger) -> Tried:
+        tally = ledger.count_packed(self.validated.accepted)
+        return Tried.joined([Tried(self.candidates, tally, self.validated.converged)])
+
+
+@dataclass(frozen=True)
+class Boosted:
+    """The candidates of a method that weighs some rows more."""
+
+    method: str
+    notion: str
+    members: np.ndarray  # for each value of a candidate's `boost`, flags on the groups
+    tried: Tried
 
 
 def _strides(shape: Sequence[int]) -> np.ndarray:
@@ -100,49 +99,63 @@ def _unseen(points: np.ndarray, seen: np.ndarray) -> np.ndarray:
 
 
 def search_plain(
-    learner: Learner, X: Any, y: np.ndarray, fold: np.ndarray, refine_by: str | None = None
-) -> tuple[Candidates, Validated]:
+    fitter: Fitter, sample: Sample[Any], fold: np.ndarray, refine_by: Metric | None = None
+) -> Tuned:
     """Validate the grid without extra weights: all of it, or coarse to fine by a metric."""
-    shape, no_boosts = learner.grid.shape, np.zeros((0, len(y)), dtype=bool)
+    shape, no_boosts = fitter.grid.shape, np.zeros((0, len(sample)), dtype=bool)
     points = _coarse(shape) if refine_by else lattice(shape)
-    found = learner.validate(X, y, fold, no_boosts, Candidates.plain(points))
-    for strides in _finer(shape) if refine_by else ():
-        scores = Ledger.of_labels(y, fold >= 0).count_packed(found.accepted).scores(str(refine_by))
+    found = fitter.validate(sample, fold, no_boosts, Candidates.plain(points))
+    if refine_by is None:
+        return Tuned(Candidates.plain(points), found, fold)
+    census = Census.of(sample, None, None, fold >= 0)
+    for strides in _finer(shape):
+        errors = 1 - census.count_packed(found.accepted).score(refine_by)
         # A selection rule may pick any candidate that scores well enough, so all are followed.
-        close = np.count_nonzero(1 - scores <= (1 + _TOLERANCES[-1]) * (1 - scores.max()))
-        leaders = points[np.argsort(-scores, kind="stable")[: max(_LEADERS, int(close))]]
+        close = np.count_nonzero(errors <= (1 + _TOLERANCES[-1]) * errors.min())
+        leaders = points[np.argsort(errors, kind="stable")[: max(_LEADERS, int(close))]]
         fresh = _unseen(np.concatenate([_around(p, strides, shape) for p in leaders]), points)
         if len(fresh):
-            more = learner.validate(X, y, fold, no_boosts, Candidates.plain(fresh))
+            more = fitter.validate(sample, fold, no_boosts, Candidates.plain(fresh))
             points = np.concatenate([points, fresh])
             accepted = np.concatenate([found.accepted, more.accepted])
             found = Validated(
                 accepted, np.append(found.converged, more.converged), more.approximate
             )
-    return Candidates.plain(points), found
+    return Tuned(Candidates.plain(points), found, fold)
 
 
-def _anchors(tried: Tried, metric: str, notion: str) -> list[int]:
+def _anchors(tried: Tried, metric: Metric, notion: str) -> list[int]:
     """The candidates that some selection rule would pick."""
-    errors, gaps = 1 - tried.tally.scores(metric), tried.tally.gaps(notion)
+    errors, gaps = 1 - tried.tally.everyone.score(metric), tried.tally.gaps(notion)
     picks = [np.lexsort((errors, gaps, errors > (1 + t) * errors.min()))[0] for t in _TOLERANCES]
     return list(dict.fromkeys(map(int, picks)))
 
 
-Aim = tuple[str, str]  # a method of BOOSTS, and a notion
+def _harmed(naive: Tally, notion: str) -> np.ndarray:
+    """Sets of the groups that flip more than their share: the worst alone, and all together."""
+    overall = naive.everyone.flips(notion).value
+    flips = naive.flips(notion)
+    # In standard errors, so that a small group's noise does not come first.
+    excess = np.nan_to_num(np.concatenate([(f.value - overall) * np.sqrt(f.size) for f in flips]))
+    harmed = excess > 0
+    alone = np.eye(len(excess), dtype=bool)[
+        np.argsort(-excess)[: np.clip(harmed.sum(), 1, _HARMED)]
+    ]
+    return np.vstack([alone, harmed]) if harmed.sum() > 1 else alone
 
 
 @dataclass(frozen=True)
 class WeightSearch:
     """Validates the candidates of several aims in one call, so that they share their kernels."""
 
-    learner: Learner
-    rows: Rows
-    aims: list[Aim]
-    extras: list[float]
+    fitter: Fitter
+    rows: UpdateRows
+    aims: list[tuple[str, str]]  # a method of BOOSTS, and a notion
+    extras: list[float]  # in rising order
 
-    def _validate(self, wanted: list[Candidates]) -> list[Tried]:
-        boosts = [self.rows.boosts(*aim) for aim in self.aims]
+    def _validate(self, members: list[np.ndarray], wanted: list[Candidates]) -> list[Tried]:
+        rows = self.rows
+        boosts = [rows.boosts(*aim, sets) for aim, sets in zip(self.aims, members, strict=True)]
         starts = np.cumsum([0, *map(len, boosts)])
         together = Candidates.joined(
             [
@@ -150,8 +163,7 @@ class WeightSearch:
                 for c, at in zip(wanted, starts, strict=False)
             ]
         )
-        rows = self.rows
-        found = self.learner.validate(rows.X, rows.y, rows.fold, np.vstack(boosts), together)
+        found = self.fitter.validate(rows.sample, rows.fold, np.vstack(boosts), together)
         tally = rows.ledger.count_packed(found.accepted)
         owner = np.repeat(np.arange(len(wanted)), [len(each) for each in wanted])
         return [
@@ -159,34 +171,43 @@ class WeightSearch:
             for i, each in enumerate(wanted)
         ]
 
-    def _useful(self, aim: Aim) -> list[int]:
-        return np.flatnonzero(self.rows.boosts(*aim).any(axis=1)).tolist()
+    def _members(self, method: str, notion: str, naive: Tally | None = None) -> np.ndarray:
+        """The sets of groups to try: each alone or, given the naive update, those it harms."""
+        groups = len(self.rows.group_names)
+        if method == "congruent":
+            return np.ones((1, groups), dtype=bool)
+        sets = _harmed(naive, notion) if naive else np.eye(groups, dtype=bool)
+        return sets[self.rows.boosts(method, notion, sets).any(axis=1)]
 
-    def exhaustive(self, points: np.ndarray) -> list[Tried]:
-        return self._validate(
-            [Candidates.product(points, self._useful(aim), self.extras) for aim in self.aims]
-        )
+    def _named(self, members: list[np.ndarray], found: list[Tried]) -> list[Boosted]:
+        return [Boosted(*aim, *each) for aim, *each in zip(self.aims, members, found, strict=True)]
 
-    def refine(self, plain: Tried, metric: str) -> list[Tried]:
+    def exhaustive(self, points: np.ndarray) -> list[Boosted]:
+        members = [self._members(*aim) for aim in self.aims]
+        wanted = [Candidates.product(points, range(len(sets)), self.extras) for sets in members]
+        return self._named(members, self._validate(members, wanted))
+
+    def refine(self, plain: Tried, metric: Metric) -> list[Boosted]:
         """Start at the promising plain candidates, then search near promising weighted ones."""
+        naive = None if isinstance(self.fitter, SVMFitter) else plain.best(metric).tally
+        members = [self._members(*aim, naive) for aim in self.aims]
         coarse = [self.extras[i] for (i,) in _coarse([len(self.extras)])]
         first = []
-        for aim in self.aims:
-            points = plain.candidates.point[_anchors(plain, metric, aim[1])]
-            first.append(Candidates.product(points, self._useful(aim), coarse))
-        found = self._validate(first)
-        for strides in _finer([*self.learner.grid.shape, len(self.extras)]):
+        for (_, notion), sets in zip(self.aims, members, strict=True):
+            points = plain.candidates.point[_anchors(plain, metric, notion)]
+            first.append(Candidates.product(points, range(len(sets)), coarse))
+        found = self._validate(members, first)
+        for strides in _finer([*self.fitter.grid.shape, len(self.extras)]):
             wanted = [
-                self._next(tried, metric, aim[1], strides[:-1])
-                for tried, aim in zip(found, self.aims, strict=True)
+                self._next(tried, metric, notion, strides[:-1])
+                for tried, (_, notion) in zip(found, self.aims, strict=True)
             ]
             if any(map(len, wanted)):
-                found = [
-                    Tried.joined(pair) for pair in zip(found, self._validate(wanted), strict=True)
-                ]
-        return found
+                more = self._validate(members, wanted)
+                found = [Tried.joined(pair) for pair in zip(found, more, strict=True)]
+        return self._named(members, found)
 
-    def _next(self, tried: Tried, metric: str, notion: str, strides: np.ndarray) -> Candidates:
+    def _next(self, tried: Tried, metric: Metric, notion: str, strides: np.ndarray) -> Candidates:
         done = tried.candidates
         if not len(done):
             return done
@@ -195,7 +216,7 @@ class WeightSearch:
         near = []
         for *point, place, boost in seen[_anchors(tried, metric, notion)].tolist():
             places = range(max(0, place - _REACH), min(place + _REACH + 1, len(self.extras)))
-            points = _around(np.array(point, dtype=int), strides, self.learner.grid.shape)
+            points = _around(np.array(point, dtype=int), strides, self.fitter.grid.shape)
             near += [[*each, at, boost] for each in points.tolist() for at in places]
         fresh = _unseen(np.array(near), seen)
         return Candidates(fresh[:, :-2], fresh[:, -1], np.array(self.extras)[fresh[:, -2]])

@@ -1,39 +1,154 @@
-"""Mitigation (i): among candidates that score well enough, the lowest validated gap."""
+"""Which of a method's candidates to take, and which method, from validation counts alone."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from math import nan
 
 import numpy as np
 
+from steadfair.metrics.chance import RISK, gap_risk, rate_risk, ratio_risk
+from steadfair.metrics.checks import LIMITS
+from steadfair.metrics.gate import Release, judge
 from steadfair.metrics.intervals import rates
+from steadfair.update.settings import KEEP_GAIN, Goal, Select
 from steadfair.update.tally import Tally
 
 _ROUNDING = 1e-12
+_TIE = 0.01  # gains or gaps that differ by this share differ by far less than their sampling error
+_FRONTIER = 40  # points kept of a method's trade-off
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One candidate in validation. The gap is the widest attribute's."""
+
+    score: float
+    gain: float  # over the old model
+    gap: float
+    low: float
+    high: float
+    pass_chance: float  # on the test rows; NaN with no limit, and 0 where a guard objects
+    worthwhile: bool
 
 
 @dataclass(frozen=True)
 class Selection:
-    """One of `tolerance` (the thesis's δ) and `keep_gain` says what scoring well enough means."""
-
-    metric: str
+    goal: Goal
     notion: str
-    naive: Tally  # of the one candidate with the best score
-    tolerance: float | None = None
-    keep_gain: float | None = None
+    naive: Tally  # of the candidate with the best score
+    growth: float  # test rows for each validation row
 
-    def eligible(self, tally: Tally) -> np.ndarray:
-        scores, naive = tally.scores(self.metric), self.naive.scores(self.metric)[0]
-        if self.keep_gain is None:
-            lowest_error = 1 - max(naive, scores.max())
-            return 1 - scores <= (1 + (self.tolerance or 0)) * lowest_error + _ROUNDING
-        gain = max(0.0, self.naive.gain(self.metric))
-        enough = scores >= naive - (1 - self.keep_gain) * gain - _ROUNDING
-        # A gap must not close because a group is harmed more than the naive update harms it.
-        flips, rows = self.naive.flips(self.notion)
-        before = rates(flips[0], rows)
-        ceiling = before + np.sqrt(rates(before * (1 - before), rows)) + _ROUNDING
-        return enough & ~(rates(*tally.flips(self.notion)) > ceiling).any(axis=1)
+    def gains(self, tally: Tally) -> np.ndarray:
+        return tally.everyone.gain(self.goal.metric)
+
+    def worthwhile(self, tally: Tally) -> np.ndarray:
+        """Whether it beats the old model (3.12).
+
+        Where the naive update does not, a search among near-copies of the old model finds a
+        small gain by luck, so the gain must then exceed three standard errors.
+        """
+        luck = 0 if self.gains(self.naive) > 0 else 3 * tally.everyone.gain_error(self.goal.metric)
+        return self.gains(tally) > luck + _ROUNDING
+
+    def _harmless(self, tally: Tally) -> np.ndarray:
+        """A gap must not close because a group is harmed more than the naive update harms it."""
+        harms = []
+        for before, after in zip(
+            self.naive.flips(self.notion), tally.flips(self.notion), strict=True
+        ):
+            error = np.sqrt(rates(before.value * (1 - before.value), before.size))
+            harms.append((after.value > before.value + error + _ROUNDING).any(axis=-1))
+        return np.asarray(~np.any(harms, axis=0))
+
+    def _good_enough(self, tally: Tally) -> np.ndarray:
+        select = self.goal.select or Select(keep_gain=KEEP_GAIN)
+        if select.keep_gain is None:
+            errors = 1 - tally.everyone.score(self.goal.metric)
+            least = min(errors.min(), float(1 - self.naive.everyone.score(self.goal.metric)))
+            return errors <= (1 + (select.tolerance or 0)) * least + _ROUNDING
+        naive = float(self.gains(self.naive))
+        enough = self.gains(tally) >= min(naive, select.keep_gain * naive) - _ROUNDING
+        return enough & self._harmless(tally)
+
+    def _risks(self, tally: Tally) -> np.ndarray:
+        """Of not passing the limits on the test rows."""
+        limits, total = self.goal.limits, np.zeros(np.shape(self.gains(tally)))
+        for counts in tally.attributes:
+            for risk, figures, limit in (
+                (gap_risk, counts.flips(self.notion), limits.max_gap),
+                (rate_risk, counts.flips(self.notion), limits.max_flip_rate),
+                (ratio_risk, counts.acceptance()[0], limits.min_ratio),
+            ):
+                total = total + (0 if limit is None else risk(figures, limit, self.growth))
+        return np.minimum(total, 1)
+
+    def _guards_pass(self, one: Tally) -> bool:
+        attributes = {str(at): counts for at, counts in enumerate(one.attributes)}
+        checks = judge(Release(one.everyone, attributes, notion=self.notion), self.goal.limits)
+        return all(check.verdict == "pass" for check in checks if check.name not in LIMITS)
+
+    def _best_likely(self, tally: Tally) -> int | None:
+        gains, risks = self.gains(tally), self._risks(tally)
+        likely = np.flatnonzero((risks <= RISK) & self.worthwhile(tally) & self._harmless(tally))
+        order, place = likely[np.argsort(-gains[likely], kind="stable")], 0
+        while place < len(order) and not self._guards_pass(tally[order[place]]):
+            place += 1 + place // 8  # neighbours fail alike, and the guards take one at a time
+        if place >= len(order):
+            return None
+        best = order[place]
+        tied = order[place:][gains[order[place:]] >= (1 - _TIE) * gains[best]]
+        safest = tied[risks[tied].round(3).argmin()]
+        return int(safest if self._guards_pass(tally[safest]) else best)
 
     def choose(self, tally: Tally) -> int:
-        """Ties go to the higher score, then to the earlier candidate."""
-        gaps = tally.gaps(self.notion).round(12)
-        return int(np.lexsort((-tally.scores(self.metric), gaps, ~self.eligible(tally)))[0])
+        """With a limit and no rule, the best score that is likely to pass, if any is.
+
+        Otherwise mitigation (i): the lowest gap among those that score well enough. Ties go to
+        the higher score, then to the earlier candidate. If none does, the best score.
+        """
+        limited = self.goal.select is None and self.goal.limits.count
+        if limited and (best := self._best_likely(tally)) is not None:
+            return best
+        gaps = np.where(self._good_enough(tally), tally.gaps(self.notion), np.inf)
+        thesis = self.goal.select and self.goal.select.keep_gain is None
+        tied = gaps <= gaps.min() + _ROUNDING + (
+            0 if thesis else _TIE * self.naive.gaps(self.notion)
+        )
+        return int(np.where(tied, self.gains(tally), -np.inf).argmax())
+
+    def standing(self, one: Tally) -> Standing:
+        gaps = [each.known().gap_interval() for each in one.flips(self.notion)]
+        gap = np.fmax.reduce([(each.value, each.low, each.high) for each in gaps]).tolist()
+        chance = (1 - self._risks(one)) * self._guards_pass(one) if self.goal.limits.count else nan
+        score, gain = float(one.everyone.score(self.goal.metric)), float(self.gains(one))
+        return Standing(score, gain, *gap, float(chance), bool(self.worthwhile(one)))
+
+    def frontier(self, tally: Tally) -> np.ndarray:
+        """Rows of gap and gain, for the candidates that no other beats on both."""
+        points = np.column_stack([tally.gaps(self.notion), self.gains(tally)])
+        points = points[self._harmless(tally)]
+        points = points[np.lexsort((-points[:, 1], points[:, 0]))]
+        best = points[np.diff(np.maximum.accumulate(points[:, 1]), prepend=-np.inf) > 0]
+        return best[
+            np.unique(np.linspace(0, len(best) - 1, min(len(best), _FRONTIER)).round().astype(int))
+        ]
+
+
+def preferred(standings: Mapping[str, Standing]) -> str:
+    """The method to use. Only those that beat the old model count: a copy of it has no gap at all.
+
+    `naive` needs nothing more in service, so it stands if it is likely to pass or, with no limit,
+    if its gap is not clearly above 0. Then come the best score that is likely to pass, the best
+    chance of passing, and the lowest gap.
+    """
+
+    def merit(name: str) -> tuple[float, ...]:
+        each = standings[name]
+        if each.pass_chance >= 1 - RISK or (
+            name == "naive" and np.isnan(each.pass_chance) and not each.low > 0
+        ):
+            return 1, name == "naive", each.score
+        return 0, np.nan_to_num(each.pass_chance).round(2), -np.nan_to_num(each.gap, nan=1.0)
+
+    names = sorted(standings, key=lambda name: name != "naive")
+    return max((name for name in names if standings[name].worthwhile), key=merit, default="naive")

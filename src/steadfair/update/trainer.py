@@ -1,38 +1,55 @@
-"""A config's model, bound to a data set's training rows."""
+"""A config's model, bound to a table's training rows."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from steadfair.core.errors import InputError, suggestion
-from steadfair.core.scorers import Linear
-from steadfair.core.store import Tree
-from steadfair.data.dataset import Dataset
+from steadfair.core.fingerprint import file_digest
+from steadfair.data.dataset import Dataset, Table
 from steadfair.data.encoder import Encoder
-from steadfair.data.splits import Split, make_folds
-from steadfair.models.foreign import pack_estimator
-from steadfair.models.rules import apply_rule, own_rule
-from steadfair.update.catalogue import entry, make_estimator
-from steadfair.update.grid import Grid
-from steadfair.update.learners import (
-    EstimatorLearner,
+from steadfair.data.sample import Sample
+from steadfair.data.splits import Split
+from steadfair.metrics.cutoff import Accept
+from steadfair.models.kinds import Columns, with_cutoff
+from steadfair.models.protocol import Model
+from steadfair.models.wrapping import columns_model, fitted_model, open_outside
+from steadfair.update.calibration import turning_point
+from steadfair.update.catalogue import entry, make_estimator, own_trees
+from steadfair.update.fitters import (
+    EstimatorFitter,
     Fit,
-    GivenLearner,
-    Learner,
+    Fitter,
+    GivenFitter,
     Progress,
-    SVMLearner,
+    SVMFitter,
+    TreeFitter,
 )
+from steadfair.update.grid import Grid
+from steadfair.update.settings import Given, Recipe
 
 
 @dataclass(frozen=True)
 class Trainer:
-    learner: Learner
-    encoder: Encoder  # in the data set's encoding, which the learner's own may differ from
-    inputs: Callable[[np.ndarray], np.ndarray]  # row indices → what the learner takes
-    rule: Callable[[Fit], Tree]
+    fitter: Fitter
+    encoder: Encoder  # in the data set's encoding, which the fitter's own may differ from
+    source: Encoder | Model  # what makes the fitter's X: its own encoder, or the given model
+
+    def inputs(self, table: Table) -> np.ndarray:
+        if isinstance(self.source, Encoder):
+            return self.source.transform(table)
+        return np.column_stack(self.source.outputs(table))
+
+    def sample(self, sample: Sample[Table]) -> Sample[np.ndarray]:
+        return sample.with_inputs(self.inputs(sample.X))
+
+    def model(self, fit: Fit, cutoff: Accept | None) -> Model:
+        if isinstance(self.source, Encoder):
+            return replace(fitted_model(self.source, fit.model), cutoff=cutoff)  # type: ignore[type-var]
+        return self.source
 
 
 def _seeded(path: str, defaults: dict[str, Any], seed: int, params: dict[str, Any]) -> Any:
@@ -45,28 +62,55 @@ def _seeded(path: str, defaults: dict[str, Any], seed: int, params: dict[str, An
     return estimator.set_params(**{k: v for k, v in steady.items() if known.get(k, 0) is None})
 
 
-def _given(spec: Tree, data: Dataset, encoder: Encoder) -> Trainer:
-    from steadfair.update.outside import open_outside, prediction_words
+def recipe_trainer(
+    recipe: Recipe, encoder: Encoder, seed: int, threads: int = 1, progress: Progress | None = None
+) -> Trainer:
+    if not encoder.parts:
+        raise InputError("The data set has no input columns left to train on.")
+    model, grid = entry(recipe.model), Grid(recipe.grid, recipe.params)
+    own = encoder.coded() if model.categorical else encoder
+    common: dict[str, Any] = {"grid": grid, "accept": recipe.accept, "progress": progress}
+    if model.path is None:
+        return Trainer(SVMFitter(seed=seed, threads=threads, **common), encoder, own)
+    codes = own.holds("codes")
+    if own_trees(recipe.model, {k: [v] for k, v in recipe.params.items()} | recipe.grid):
+        return Trainer(TreeFitter(categorical=codes, **common), encoder, own)
+    defaults = model.params | ({"categorical_features": codes.tolist()} if codes.any() else {})
+    make = partial(_seeded, model.path, defaults, seed)
+    return Trainer(EstimatorFitter(make=make, explained=(Exception,), **common), encoder, own)
 
-    if "path" in spec:
-        rule, table = open_outside(spec, data)
-    else:
-        rule = {"kind": "columns", "predictions": spec["predictions"], "scores": spec["scores"]}
-        table = data.table
-        rule |= {"words": prediction_words(spec, data)}
 
-    def inputs(rows: np.ndarray) -> np.ndarray:
-        return np.column_stack(apply_rule(rule, table.take(rows), data.labels, spec["trust"]))
+def _with_own_cutoff(model: Columns, table: Table) -> Columns:
+    """With the cut-off that its decisions show, if they are a threshold of its scores."""
+    outputs = model.outputs(table)
+    point, against = turning_point(outputs)
+    if against or not point:
+        return model
+    values = model.values(table)
+    cut = (values[outputs.score <= point].max() + values[outputs.score >= point].min()) / 2
+    return replace(model, cutoff=Accept(at_least=cut))
 
-    return Trainer(GivenLearner(), encoder, inputs, lambda fit: rule)
+
+def _opened(given: Given, data: Dataset, file: Path | None) -> Model:
+    if file is None:
+        columns = columns_model(data, given.predictions, given.scores, given.favourable)
+        return columns if given.accept else _with_own_cutoff(columns, data.table)
+    model = open_outside(file, data, given.favourable, given.features, given.trust)
+    if file_digest(file) != given.sha256:
+        raise InputError(f"{file} changed after the run began. Start the run again.")
+    return model
 
 
 def make_trainer(
-    spec: Tree, data: Dataset, split: Split, threads: int = 1, progress: Progress | None = None
+    model: Recipe | Given,
+    data: Dataset,
+    split: Split,
+    file: Path | None = None,
+    threads: int = 1,
+    progress: Progress | None = None,
 ) -> Trainer:
-    """The encoder learns from the split's training rows alone."""
-    trained = "model" in spec
-    features = (trained and spec["features"]) or data.inputs
+    """The encoder learns from the split's training rows alone. `file` holds a given model."""
+    features = (isinstance(model, Recipe) and model.features) or data.inputs
     for name in features:
         if name not in data.inputs:
             raise InputError(
@@ -74,34 +118,10 @@ def make_trainer(
                 + suggestion(name, data.inputs)
             )
     encoder = Encoder.fit(data.table.take(split.train), features, data.encoding)
-    if not trained:
-        return _given(spec, data, encoder)
-    if not features:
-        raise InputError("The data set has no input columns left to train on.")
-
-    model, grid = entry(spec["model"]), Grid(spec["grid"], spec["params"])
-    own, defaults = encoder, model.params
-    if model.categorical and data.encoding == "onehot":
-        own = encoder.coded()
-        defaults = defaults | {"categorical_features": own.holds("codes").tolist()}
-
-    def inputs(rows: np.ndarray) -> np.ndarray:
-        return own.transform(data.table.take(rows))
-
-    def foreign_rule(fit: Fit) -> Tree:
-        if spec["model"] == "logistic":  # as plain weights, it opens under any scikit-learn
-            return own_rule(own, Linear(fit.model.coef_[0], float(fit.model.intercept_[0])))
-        return {"kind": "trained", "encoder": own.parts, "estimator": pack_estimator(fit.model)}
-
-    if model.path is None:
-        svm = SVMLearner(grid, split.seed, threads, progress)
-        return Trainer(svm, encoder, inputs, lambda fit: own_rule(encoder, fit.model))
-    make = partial(_seeded, model.path, defaults, split.seed)
-    learner = EstimatorLearner(grid, make, progress, explained=(Exception,))
-    return Trainer(learner, encoder, inputs, foreign_rule)
-
-
-def update_folds(data: Dataset, split: Split, folds: int, old_rows: int | None) -> np.ndarray:
-    """The old model's own rows never validate, unless it has them all and is cross-fitted."""
-    own = old_rows if old_rows and old_rows < len(split.train) else 0
-    return make_folds(data, split, folds, skip_first=own)
+    if isinstance(model, Recipe):
+        return recipe_trainer(model, encoder, split.seed, threads, progress)
+    # A share is taken where the model meets people for the first time, as it will in service.
+    rows = np.r_[split.train, split.unlabelled_train]
+    unseen = data.sample.take(rows[~split.marked[rows]])
+    given = with_cutoff(_opened(model, data, file), model.accept, unseen.X, unseen.weights)
+    return Trainer(GivenFitter(), encoder, given)

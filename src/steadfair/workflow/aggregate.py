@@ -7,10 +7,12 @@ import pandas as pd
 
 from steadfair.robust import conclusion as robust
 from steadfair.study.result import Declared, Evaluation, Row, StudyResult, Sweep, Tables
+from steadfair.update import conclusion as update
 from steadfair.workflow.config import parse_study
 from steadfair.workflow.settings import Gathering, Part
 
 CONCLUDE: dict[str, Callable[[Any, Tables], Declared]] = {
+    "update": update.conclude,
     "robust": robust.conclude,
 }
 

@@ -3,80 +3,139 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.figure import Figure as Drawing
 
-from steadfair.report.parts import Figure, StudyResult, number
+from steadfair.report.numbers import number
+from steadfair.report.parts import Figure
 from steadfair.report.style import colour, marker, panels, shared_legend
+from steadfair.study.result import Tables
+from steadfair.update.config import UpdateStudy
+
+_CASE = ["dataset", "notion"]
 
 
-def _panels(study: StudyResult) -> tuple[Drawing, Iterator[tuple[Any, pd.DataFrame]]]:
-    cases = study.runs.groupby(["dataset", "notion"], sort=False)
+def _panels(frame: pd.DataFrame, keys: list[str]) -> tuple[Drawing, Iterator[tuple[Any, Any]]]:
+    shown = [key for key in keys if key == "dataset" or frame[key].nunique() > 1]
+    cases = list(frame.groupby(shown, sort=False))
     drawing, axes = panels(len(cases))
-    for each, ((dataset, notion), _) in zip(axes, cases, strict=True):
-        each.set_title(f"{dataset}, {notion}")
-    return drawing, zip(axes, (runs for _, runs in cases), strict=True)
+    for each, (case, _) in zip(axes, cases, strict=True):
+        each.set_title(", ".join(map(str, case)))
+    return drawing, zip(axes, (rows for _, rows in cases), strict=True)
 
 
-def _described(study: StudyResult, columns: dict[str, str]) -> str:
-    means = study.runs.groupby(["dataset", "notion", "method"], sort=False)[list(columns)].mean()
+def _described(frame: pd.DataFrame, columns: dict[str, str]) -> str:
+    means = frame.groupby([*_CASE, "method"], sort=False)[list(columns)].mean()
     return "; ".join(
         f"{' '.join(key)}: " + ", ".join(f"{columns[c]} {number(row[c])}" for c in columns)
         for key, row in means.iterrows()
     )
 
 
-def gaps(study: StudyResult) -> Figure:
-    drawing, cases = _panels(study)
-    for axes, runs in cases:
-        updates = runs[runs["method"] != "old"].groupby("method", sort=False)
-        means = updates[["unfair_regression", "low", "high", "chance"]].mean()
-        for place, (method, row) in enumerate(means.iterrows()):
-            axes.plot([row["low"], row["high"]], [place, place], color=colour(method), lw=2)
-            axes.plot(row["unfair_regression"], place, marker(method), color=colour(method), ms=8)
-        places = range(len(means))
-        axes.plot(means["chance"], places, "|", color="black", ms=16, mew=1.2, label="chance level")
-        if (limit := study.config["max_gap"]) is not None:
-            axes.axvline(limit, color="black", ls="--", lw=1, label="limit")
-        axes.set_yticks(places, means.index)
-        axes.set(xlabel="Gap in flip rates", ylabel="Method", ylim=(len(means) - 0.5, -0.5))
+def _reach(rows: pd.DataFrame, value: str, ends: str = "") -> tuple[float, np.ndarray]:
+    """The mean, and how far one seed's interval or several seeds' range reaches on each side."""
+    mean = rows[value].mean()
+    low, high = (rows[f"{ends}low"], rows[f"{ends}high"]) if len(rows) == 1 else (rows[value],) * 2
+    return mean, np.array([[mean - low.min()], [high.max() - mean]]).clip(0)
+
+
+def _look(method: str) -> dict[str, Any]:
+    return {"color": colour(method), "marker": marker(method), "ms": 8}
+
+
+def _bars(tables: Tables) -> str:
+    return "95% intervals" if tables.seeds == 1 else f"the range over {tables.seeds} seeds"
+
+
+def _limit(axes: Any, study: UpdateStudy) -> None:
+    if study.max_gap is not None:
+        axes.axvline(study.max_gap, color="black", ls="--", lw=1, label="limit")
+
+
+def gaps(study: UpdateStudy, tables: Tables) -> Figure:
+    drawing, cases = _panels(tables.more["attributes"], [*_CASE, "attribute"])
+    for axes, rows in cases:
+        methods = rows.groupby("method", sort=False)
+        for place, (method, own) in enumerate(methods):
+            gap, reach = _reach(own, "value")
+            axes.errorbar(gap, place, xerr=reach, elinewidth=2, **_look(method))
+        chance = methods["chance"].mean()
+        axes.plot(
+            chance, range(len(chance)), "|", color="black", ms=16, mew=1.2, label="chance level"
+        )
+        _limit(axes, study)
+        axes.set_yticks(range(len(chance)), chance.index)
+        axes.set(xlabel="Flip gap", ylabel="Method", ylim=(len(chance) - 0.5, -0.5))
         axes.set_xlim(left=0)
     shared_legend(drawing)
     return Figure(
         "gaps",
         drawing,
-        "Each method's gap on the test rows, with its 95% interval. Further left is fairer.",
-        "Gaps with intervals. " + _described(study, {"unfair_regression": "gap"}),
+        f"Each method's flip gap on the test rows. Bars are {_bars(tables)}. Left is fairer.",
+        "Flip gaps. " + _described(tables.runs, {"unfair_regression": "gap"}),
     )
 
 
-def trade_off(study: StudyResult) -> Figure:
-    metric = study.config["metric"]
-    words = metric.replace("_", " ")
-    drawing, cases = _panels(study)
-    for axes, runs in cases:
-        old = runs[runs["method"] == "old"].set_index("seed")[metric]
-        runs = runs[runs["method"] != "old"]
-        runs = runs.assign(gain=runs[metric] - runs["seed"].map(old))
-        means = runs.groupby("method", sort=False)[["gain", "unfair_regression"]].mean()
-        look = {"x": "gain", "y": "unfair_regression", "hue": "method", "style": "method"} | {
-            "palette": {method: colour(method) for method in means.index},
-            "markers": {method: marker(method) for method in means.index},
-        }
-        for method in means.index:
-            axes.plot(*means.loc[["naive", method]].to_numpy().T, color="0.65", lw=1, zorder=1)
-        sns.scatterplot(runs, **look, s=16, alpha=0.4, legend=False, ax=axes)
-        sns.scatterplot(means.reset_index(), **look, s=90, zorder=3, ax=axes)
-        axes.axvline(0, color="0.4", lw=0.8)
-        axes.set(xlabel=f"Gain in {words}", ylabel="Gap in flip rates")
-        axes.set_ylim(bottom=0)
+def _gain_name(study: UpdateStudy) -> str:
+    return "Cost saved" if study.cost_ratio else f"Gain in {study.goal.metric.title}"
+
+
+def trade_off(study: UpdateStudy, tables: Tables) -> Figure:
+    keys = [*_CASE, "seed", "method"]
+    runs = tables.runs.merge(tables.pairs.drop_duplicates(keys), on=keys)
+    drawing, cases = _panels(runs, _CASE)
+    for axes, rows in cases:
+        for method, own in rows.groupby("method", sort=False):
+            gap, across = _reach(own, "unfair_regression")
+            gain, upright = _reach(own, "gain_over_old.value", "gain_over_old.")
+            axes.errorbar(
+                gap, gain, upright, across, ls="", elinewidth=0.8, label=method, **_look(method)
+            )
+        axes.axhline(0, color="0.4", lw=0.8)
+        _limit(axes, study)
+        axes.set(xlabel="Flip gap", ylabel=_gain_name(study))
+        axes.set_xlim(left=0)
     shared_legend(drawing)
     return Figure(
         "trade-off",
         drawing,
-        f"What each method keeps of the gain in {words} over the old model, against its gap. "
-        "Lower right is better. "
-        "Large marks are means, joined to the naive update's; small marks are seeds.",
-        "Gain against gap. " + _described(study, {metric: words, "unfair_regression": "gap"}),
+        "What each method gains over the old model on the test rows, against its flip gap. "
+        f"Bars are {_bars(tables)}. Upper left is better.",
+        "Gain against gap. "
+        + _described(runs, {"gain_over_old.value": "gain", "unfair_regression": "gap"}),
     )
+
+
+def steps(study: UpdateStudy, tables: Tables) -> Figure:
+    first = tables.where(seed=tables.first_seed)
+    runs = first.runs[first.runs["method"] != "old"]
+    drawing, cases = _panels(runs, _CASE)
+    for axes, rows in cases:
+        for run in rows.itertuples():
+            curve = first.where(dataset=run.dataset, notion=run.notion, method=run.method).curves
+            if len(curve):
+                axes.plot(curve["gap"], curve["gain"], color=colour(run.method), lw=1.2)
+            axes.plot(
+                run.validation_gap,
+                run.validation_gain,
+                ls="",
+                label=run.method,
+                **_look(run.method),
+            )
+        axes.axhline(0, color="0.4", lw=0.8)
+        _limit(axes, study)
+        axes.set(xlabel="Flip gap in validation", ylabel=_gain_name(study))
+        axes.set_xlim(left=0)
+    shared_legend(drawing)
+    return Figure(
+        "steps",
+        drawing,
+        f"What each step in the flip gap costs, in validation for seed {tables.first_seed}. Lines "
+        "join each method's best candidates, and marks are those chosen.",
+        "Validated gain against gap. "
+        + _described(runs, {"validation_gain": "gain", "validation_gap": "gap"}),
+    )
+
+
+FIGURES = {"gaps": gaps, "trade-off": trade_off, "steps": steps}

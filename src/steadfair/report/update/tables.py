@@ -5,7 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from steadfair.report.parts import StudyResult, Table, mean_and_spread, number
+from steadfair.report.numbers import interval, number
+from steadfair.report.parts import Table, mean_and_spread
 from steadfair.report.tabulate import (
     case_table,
     differences,
@@ -13,73 +14,219 @@ from steadfair.report.tabulate import (
     mean_interval,
     over_seeds,
 )
+from steadfair.study.result import Tables
+from steadfair.update.config import UpdateStudy
 
 _KEYS = ["dataset", "notion", "method"]
+_STEPS = (0.75, 0.5, 0.25, 0.1)  # of the naive update's gap
+_RATES = {
+    "acceptance_rate": "Accepted",
+    "acceptance_ratio": "Ratio to the highest",
+    "true_positive_rate": "True-positive rate",
+    "false_positive_rate": "False-positive rate",
+    "auc": "AUC",
+}
 
 
-def results(study: StudyResult) -> Table:
+def _by_attribute(frame: pd.DataFrame) -> list[str]:
+    return [*_KEYS, "attribute"] if frame["attribute"].nunique() > 1 else _KEYS
+
+
+def _at_stake(tables: Tables, frame: pd.DataFrame) -> pd.DataFrame:
+    """The first seed's rows for the naive update and for the preferred one."""
+    runs = tables.where(seed=tables.first_seed).runs
+    runs = runs[(runs["method"] == "naive") | runs["preferred"].eq(True)]
+    return frame if frame.empty else frame.merge(runs[[*_KEYS, "seed"]])
+
+
+def results(study: UpdateStudy, tables: Tables) -> Table:
     def row(runs: pd.DataFrame) -> dict[str, str]:
-        scores = {
+        cells = {
+            "Cost": mean_and_spread(runs["cost"]) if study.cost_ratio else "",
             "Accuracy": mean_and_spread(runs["accuracy"]),
             "Balanced accuracy": mean_and_spread(runs["balanced_accuracy"]),
+            "Accepted": number(runs["positive_rate"].mean()),
+            "Acceptance ratio": number(runs["ratio"].mean()),
         }
         if runs["method"].iloc[0] == "old":
-            return scores
+            return cells
         gated = "verdict" in runs
-        return scores | {
+        return cells | {
             "Flip rate": number(runs["flip_rate"].mean()),
-            "Gap (95% interval)": mean_interval(runs, "unfair_regression"),
+            "Flip gap": mean_interval(runs, "unfair_regression"),
             "Chance": number(runs["chance"].mean()),
             "Passes": f"{(runs['verdict'] == 'pass').sum()} of {len(runs)}" if gated else "",
         }
 
-    return case_table("results", f"Test figures{over_seeds(study)}.", study.runs, _KEYS, row)
+    several = " The gap and the ratio are the worst attribute's." * (
+        "attribute" in _by_attribute(tables.pairs)
+    )
+    caption = f"Test figures{over_seeds(tables)}.{several}"
+    return case_table("results", caption, tables.runs, _KEYS, row)
 
 
-def paired(study: StudyResult) -> Table:
-    over_old = {"accuracy_over_old": "Accuracy − old model's"}
-    over_naive = {"accuracy_over_naive": "Accuracy − naive's", "gap_over_naive": "Gap − naive's"}
+def checks(study: UpdateStudy, tables: Tables) -> Table:
+    frame = _at_stake(tables, tables.more["checks"])
+    several = frame["attribute"].nunique() > 2  # checks on all rows have none
+    by = (" by " + frame["attribute"]).where(several & (frame["attribute"] != ""), "")
+    frame = frame.assign(check=frame["title"] + by)
+    caption = f"The gate's checks on the test rows of seed {tables.first_seed}."
+    return case_table(
+        "checks", caption, frame, [*_KEYS, "check", "verdict", "reason"], lambda _: {}
+    )
 
-    def row(audits: pd.DataFrame) -> dict[str, str]:
-        is_naive = audits["method"].iloc[0] == "naive"
-        return differences(over_old if is_naive else over_old | over_naive)(audits)
 
-    caption = f"Paired differences on the same test rows, with 95% intervals{over_seeds(study)}."
-    return case_table("paired", caption, study.records("audits"), _KEYS, row)
+def steps(study: UpdateStudy, tables: Tables) -> Table:
+    first = tables.where(seed=tables.first_seed)
+
+    def row(one: pd.DataFrame) -> dict[str, str]:
+        run = one.iloc[0]
+        case = first.where(dataset=run["dataset"], notion=run["notion"])
+        naive, curve = (
+            case.where(method="naive").runs.iloc[0],
+            case.where(method=run["method"]).curves,
+        )
+        cells = {}
+        for share in _STEPS:
+            gap = share * naive["validation_gap"]
+            gain = curve.loc[curve["gap"] <= gap, "gain"].max() if len(curve) else float("nan")
+            kept = f" ({gain / naive['validation_gain']:.0%})" * bool(naive["validation_gain"] > 0)
+            found = "out of reach" if pd.isna(gain) else number(gain, 4, signed=True) + kept
+            cells[f"{share:.0%} of the gap"] = found
+        return cells
+
+    runs = first.runs[~first.runs["method"].isin(["old", "naive"])]
+    caption = (
+        f"The most gain in {study.goal.metric.title} that each method keeps when the naive "
+        f"update's flip gap is cut to a share, in validation for seed {tables.first_seed}."
+    )
+    return case_table("steps", caption, runs, _KEYS, row)
 
 
-def groups(study: StudyResult) -> Table:
+def groups(study: UpdateStudy, tables: Tables) -> Table:
     def row(each: pd.DataFrame) -> dict[str, str]:
+        unlabelled = tables.groups["missing_labels"].any()
         return {
             "Test rows": f"{each['rows'].mean():,.0f}",
+            "No label": f"{each['missing_share'].mean():.1%}" if unlabelled else "",
             "Old model right": f"{each['old_correct'].mean():,.0f}",
             "Negative flips": f"{each['negative_flips'].mean():,.0f}",
-            "Flip rate (95% interval)": mean_interval(each, "flip_rate"),
+            "Flip rate": mean_interval(each, "flip_rate"),
         }
 
-    frame = pd.json_normalize(study.records("audits").to_dict("records"), "groups", _KEYS)
-    caption = f"Each group's level of harm{over_seeds(study)}."
-    return case_table("groups", caption, frame, [*_KEYS, "name"], row)
+    caption = f"Each group's level of harm{over_seeds(tables)}."
+    return case_table(
+        "groups", caption, tables.groups, [*_by_attribute(tables.groups), "name"], row
+    )
+
+
+def rates(study: UpdateStudy, tables: Tables) -> Table:
+    frame = _at_stake(tables, tables.groups)
+    ends = {"new": "old", "low": "old_low", "high": "old_high"}
+    before = {
+        f"{n}.{new}": f"{n}.{old}"
+        for n in _RATES
+        for new, old in ends.items()
+        if f"{n}.new" in frame
+    }
+    old = frame[frame["method"] == "naive"].assign(method="old")
+    old = old.assign(**{new: old[column] for new, column in before.items()})
+
+    def row(one: pd.DataFrame) -> dict[str, str]:
+        cells = {n: mean_interval(one, f"{n}.new", f"{n}.") for n in _RATES if f"{n}.new" in one}
+        return {_RATES[n]: cell for n, cell in cells.items() if (n, cell) != ("auc", "undefined")}
+
+    both = pd.concat([old, frame]).sort_index(kind="stable")
+    keys = [*(key for key in _by_attribute(frame) if key != "method"), "name", "method"]
+    order = both.groupby(keys[:-1], sort=False).ngroup().to_numpy().argsort(kind="stable")
+    caption = f"Each group's rates before and after, on the test rows of seed {tables.first_seed}."
+    return case_table("rates", caption, both.iloc[order], keys, row)
+
+
+def swaps(study: UpdateStudy, tables: Tables) -> Table:
+    def row(one: pd.DataFrame) -> dict[str, str]:
+        cells = {}
+        for swap, way in ("swapped_in", "In"), ("swapped_out", "Out"):
+            rate = f"{swap}.unfavourable_rate."
+            cells[way] = f"{one[f'{swap}.rows'].iloc[0]:,.0f}"
+            cells[f"{way}: share of the group"] = mean_interval(
+                one, f"{swap}.share.value", f"{swap}.share."
+            )
+            cells[f"{way}: unfavourable outcomes"] = mean_interval(one, f"{rate}value", rate)
+        return cells
+
+    frame = _at_stake(tables, tables.groups)
+    caption = (
+        "Who was swapped in (refused before, now accepted) and out, on the test rows of seed "
+        f"{tables.first_seed}."
+    )
+    return case_table("swaps", caption, frame, [*_by_attribute(frame), "name"], row)
+
+
+def segments(study: UpdateStudy, tables: Tables) -> Table:
+    def row(one: pd.DataFrame) -> dict[str, str]:
+        found = one.iloc[0]
+        shares = json.loads(found["groups"]).values()
+        return {
+            "Rows": f"{found['rows']:,.0f}",
+            "Flip rate": interval(found["rate"], found["low"], found["high"]),
+            "Elsewhere": number(found["rate_elsewhere"]),
+            "Groups": ", ".join(f"{name} {s:.0%}" for each in shares for name, s in each.items()),
+        }
+
+    frame = _at_stake(tables, tables.more["segments"])
+    caption = f"Where negative flips gather, on the test rows of seed {tables.first_seed}."
+    caption += " No segment stands out." * frame.empty
+    return case_table("segments", caption, frame, [*_KEYS, "rule"], row)
+
+
+def paired(study: UpdateStudy, tables: Tables) -> Table:
+    over_old = {"gain_over_old": "Gain over the old model"}
+    over_naive = {"gain_over_naive": "Gain over naive", "gap_over_naive": "Flip gap − naive's"}
+
+    def row(pairs: pd.DataFrame) -> dict[str, str]:
+        is_naive = pairs["method"].iloc[0] == "naive"
+        return differences(over_old if is_naive else over_old | over_naive)(pairs)
+
+    caption = (
+        f"Paired differences on the same test rows{over_seeds(tables)}. "
+        f"Gains are in {study.goal.metric.title}."
+    )
+    return case_table("paired", caption, tables.pairs, _by_attribute(tables.pairs), row)
 
 
 def _short(value: Any) -> str:
     if isinstance(value, dict):
-        return ", ".join(f"{key} {_short(each)}" for key, each in value.items())
+        shown = [f"{key} {_short(each)}" for key, each in value.items() if each != 0]
+        return ", ".join(shown[:6]) + ", …" * (len(shown) > 6) or "none"
     return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
-def choices(study: StudyResult) -> Table:
+def choices(study: UpdateStudy, tables: Tables) -> Table:
     def row(one: pd.DataFrame) -> dict[str, str]:
-        run = one.iloc[0]
+        run, limited = one.iloc[0], study.goal.limits.count
+        student = run["method"].startswith("distil")
         return {
             "Validated gain": number(run.validation_gain, signed=True),
             "Training gap": number(run.train_gap),
             "Validated gap": number(run.validation_gap),
             "Test gap": number(run.unfair_regression),
+            "Foreseen chance of a pass": f"{run.validation_pass_chance:.0%}" if limited else "",
+            "Follows its teacher": f"{run.follows_teacher:.1%}" if student else "",
+            "Shared test decisions overturned": f"{run.overturned:,.0f}" if student else "",
         }
 
-    runs = study.runs[(study.runs["seed"] == study.first_seed) & (study.runs["method"] != "old")]
+    runs = tables.where(seed=tables.first_seed).runs
+    runs = runs[runs["method"] != "old"]
     runs = runs.assign(preferred=runs["preferred"].astype(bool) & runs["worthwhile"].astype(bool))
-    runs = marked_preferred(runs).assign(choice=runs["choice"].map(json.loads).map(_short))
-    caption = f"What validation chose for seed {study.first_seed}, and the gap on each kind of row."
-    return case_table("choices", caption, runs, [*_KEYS, "choice"], row)
+    shown = marked_preferred(runs).assign(choice=runs["choice"].map(json.loads).map(_short))
+    caption = (
+        f"What validation chose for seed {tables.first_seed}, and the gap on each kind of row."
+    )
+    return case_table("choices", caption, shown, [*_KEYS, "choice"], row)
+
+
+TABLES = {
+    each.__name__: each
+    for each in (results, checks, steps, groups, rates, swaps, segments, paired, choices)
+}

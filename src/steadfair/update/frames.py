@@ -1,0 +1,66 @@
+"""A classifier's X as a table, for the parts of an update that encode the inputs themselves."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
+
+from steadfair.data.dataset import Categories, Table
+from steadfair.data.encoder import Encoder
+from steadfair.data.frames import as_table
+from steadfair.data.groups import Groups
+from steadfair.data.inputs import check_input, holds_dates, holds_emails
+from steadfair.models.inputs import Reader, read_rows
+from steadfair.update.rows import RawInputs
+
+_MOST_CATEGORIES = 200
+
+
+def _frame(X: Any, names: Sequence[str]) -> pd.DataFrame:
+    return pd.DataFrame(X).infer_objects().set_axis(list(names), axis=1)
+
+
+def _restates(column: pd.Series, groups: Groups) -> bool:
+    values = pd.Series(pd.factorize(column)[0]).groupby(groups.codes).nunique()
+    return len(groups.names) > 1 and bool(values.drop(-1, errors="ignore").max() == 1)
+
+
+def _unlearnable(column: np.ndarray | Categories) -> bool:
+    keys = column.keys if isinstance(column, Categories) else []
+    return len(keys) > _MOST_CATEGORIES or (
+        bool(keys) and (holds_emails(keys) or holds_dates(keys))
+    )
+
+
+def all_inputs(X: Any, names: Sequence[str], scaled: bool) -> RawInputs:
+    """For a model that we train. Huge values harm only one that needs its inputs `scaled`."""
+    table = as_table(_frame(X, names), dict.fromkeys(names, "any"))
+    for name in names:
+        check_input(name, table[name], named=True, extremes=not scaled)
+    return RawInputs(Encoder.fit(table, names, "onehot"), table)
+
+
+def repair_inputs(
+    X: Any, names: Sequence[str], unused: Collection[str], hidden: Sequence[Groups]
+) -> RawInputs:
+    """Without the `unused` columns, free text, and columns that restate a `hidden` attribute."""
+    if issparse(X):
+        plain = {"kind": "number", "fill": 0.0, "mean": 0.0, "scale": 1.0}
+        return RawInputs(Encoder([{"name": name, **plain} for name in names]), X)  # type: ignore[typeddict-item]
+    frame = _frame(X, names)
+    kept = [n for n in names if n not in unused and not any(_restates(frame[n], g) for g in hidden)]
+    table = as_table(frame, dict.fromkeys(kept, "any"))
+    kept = [name for name in kept if not _unlearnable(table[name])]
+    return RawInputs(Encoder.fit(table, kept, "onehot"), table)
+
+
+def new_inputs(X: Any, names: Sequence[str], encoder: Encoder) -> RawInputs:
+    """Later rows, read as `predict` reads a table."""
+    if issparse(X):
+        return RawInputs(encoder, X)
+    known = {part["name"]: set(part.get("keys", ())) for part in encoder.parts}
+    readers = {n: Reader(n, kind, known[n], ()) for n, kind in encoder.needs().items()}
+    table: Table = read_rows(_frame(X, names), readers)
+    return RawInputs(encoder, table)

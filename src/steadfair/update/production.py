@@ -1,0 +1,66 @@
+"""The old side of `FairUpdateClassifier`: a fitted model, or its outputs given as `y_old`."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from steadfair.core.errors import InputError
+from steadfair.data.dataset import Labels, Table
+from steadfair.data.frames import as_table
+from steadfair.data.labels import read_decisions
+from steadfair.data.rows import check_same_rows
+from steadfair.metrics.cutoff import Accept
+from steadfair.models.foreign import estimator_probability, estimator_scores
+from steadfair.models.kinds import Columns, fixed_cutoff, with_cutoff
+from steadfair.models.protocol import Outputs, decisions_only, outputs_at
+
+Y_OLD = "y_old"
+
+
+def _scores(y_old: Any) -> Table:
+    if np.ndim(y_old) != 1:
+        raise InputError("With old_accept, y_old must hold one score for each row.")
+    return as_table(pd.DataFrame({Y_OLD: np.asarray(y_old)}), {Y_OLD: "number"})
+
+
+@dataclass(frozen=True)
+class Production:
+    model: Any  # None where it runs elsewhere
+    labels: Labels
+    with_scores: bool  # whether the method needs more than its decisions
+    cutoff: Accept | None = None  # on the model's probability of the favourable label
+    scored: Columns | None = None  # how to read `y_old`, where it holds scores
+
+    @property
+    def favourable(self) -> int:
+        """The favourable label's place in the model's `classes_`."""
+        if not hasattr(self.model, "classes_"):
+            raise InputError("The old model has no `classes_`. Pass its outputs as y_old.")
+        return int(read_decisions(self.model.classes_, self.labels, "old_model.classes_").argmax())
+
+    def at(self, accept: Accept | None, X: Any, y_old: Any, weights: np.ndarray) -> Self:
+        """With a cut-off. A share becomes the number that accepts that share of these weights."""
+        if accept is None:
+            return self
+        if y_old is not None:
+            scored = with_cutoff(Columns(None, Y_OLD, self.labels), accept, _scores(y_old), weights)
+            return replace(self, scored=scored)
+        probability = estimator_probability(self.model, X, self.favourable)
+        return replace(self, cutoff=fixed_cutoff(accept, probability, weights))
+
+    def outputs(self, X: Any, y_old: Any) -> Outputs:
+        if y_old is not None:
+            check_same_rows({"X": X, Y_OLD: y_old})
+            if self.scored:
+                return self.scored.outputs(_scores(y_old))
+            return decisions_only(read_decisions(y_old, self.labels, Y_OLD))
+        if self.model is None:
+            raise InputError("This method needs the old model's predictions: pass y_old.")
+        if self.cutoff:
+            return outputs_at(self.cutoff, estimator_probability(self.model, X, self.favourable))
+        accepted = read_decisions(self.model.predict(X), self.labels, "The old model's output")
+        if not (self.with_scores and hasattr(self.model, "classes_")):
+            return decisions_only(accepted)
+        return Outputs(accepted, estimator_scores(self.model, X, self.favourable))
