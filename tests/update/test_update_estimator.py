@@ -4,15 +4,18 @@ import pytest
 import sklearn
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import VotingClassifier
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, KFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
-from steadfair import FairUpdateClassifier, InputError, audit_update
+from steadfair import FairUpdateClassifier, InputError, audit_update, load_model
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +46,10 @@ def audited(world, model):
 @pytest.mark.parametrize("method", ["weighted", "hold"])
 def test_scikit_learn_checks(method):
     old = LogisticRegression(C=0.01) if method == "hold" else None
-    check_estimator(FairUpdateClassifier(LogisticRegression(), old, method, folds=2))
+    model = FairUpdateClassifier(LogisticRegression(), old, method, folds=2)
+    reason = "Repeated rows fall into several folds, and a weighted row into one."
+    failing = {f"check_sample_weight_equivalence_on_{X}_data": reason for X in ("dense", "sparse")}
+    check_estimator(model, expected_failed_checks=failing)
 
 
 def test_naive_is_the_estimator_itself(world):
@@ -52,7 +58,7 @@ def test_naive_is_the_estimator_itself(world):
     np.testing.assert_allclose(fitted(world, "naive").predict_proba(X_test), expected)
 
 
-@pytest.mark.parametrize("method", ["weighted", "hold"])
+@pytest.mark.parametrize("method", ["weighted", "hold", "distil"])
 def test_mitigations_narrow_the_gap_on_new_rows_and_keep_a_gain(world, method):
     naive, fair = (audited(world, fitted(world, each, keep_gain=0.8)) for each in ("naive", method))
     assert naive["unfair_regression"]["low"] > 0.1
@@ -158,6 +164,10 @@ def test_rows_that_the_old_model_memorised_do_not_validate(world):
         ({"grid": {"C": []}}, "no values for 'C'"),
         ({"old_model": np.ones(3)}, "as y_old"),
         ({"old_model": None}, "no old model"),
+        ({"estimator": "linear_smv"}, "Did you mean 'linear_svm'"),
+        ({"estimator": "linear_svm", "grid": {"gamma": [1]}}, "unknown parameter 'gamma'"),
+        ({"accept": "below:0.1"}, "probability of the favourable"),
+        ({"max_gap": 5}, "share from 0 to 1"),
     ],
 )
 def test_bad_settings(world, settings, message):
@@ -165,3 +175,109 @@ def test_bad_settings(world, settings, message):
     model = FairUpdateClassifier(LogisticRegression(), old).set_params(**settings)
     with pytest.raises(InputError, match=message):
         model.fit(X, y, sensitive_features=groups)
+
+
+def test_setting_a_clones_parameters_leaves_the_model_in_production_alone(world):
+    _, (X, y, _), _ = world
+    old = LogisticRegression().fit(X, y)
+    twin = clone(FairUpdateClassifier(LogisticRegression(), old)).set_params(old_model__C=7)
+    assert (old.C, twin.old_model.C) == (1, 7)
+    np.testing.assert_array_equal(twin.old_model.predict(X), old.predict(X))
+
+
+def test_the_estimators_warnings_come_through_once(world):
+    old, (X, y, groups), _ = world
+    model = FairUpdateClassifier(LogisticRegression(max_iter=1), old, "naive")
+    with pytest.warns(UserWarning) as caught:
+        model.fit(X, y, sensitive_features=groups)
+    assert [each.category for each in caught].count(ConvergenceWarning) == 1
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda inner: GridSearchCV(inner, {}, cv=2),
+        lambda inner: VotingClassifier([("only", inner)], voting="soft"),
+        FixedThresholdClassifier,
+    ],
+)
+def test_meta_estimators_pass_the_weights_on(world, wrap):
+    old, (X, y, groups), _ = world
+    settings = {"extra_weights": [1], "keep_gain": 0.5, "folds": 2}
+    model = FairUpdateClassifier(wrap(LogisticRegression()), old, **settings)
+    model.fit(X, y, sensitive_features=groups)
+    assert model.choice_["extra_weight"] == 1
+    np.testing.assert_array_equal(
+        model.predict(X), fitted(world, "weighted", **settings).predict(X)
+    )
+
+
+class Blocking(LogisticRegression):
+    def predict(self, X):
+        return np.where(X[:, 2] < -0.3, "no", super().predict(X))
+
+
+@pytest.mark.parametrize("method", ["hold", "blend"])
+def test_repairs_keep_a_rule_beside_the_scores_and_distil_refuses_it(world, method):
+    _, (X, y, groups), (X_test, *_) = world
+    old = Blocking(C=1e-3).fit(X * [1, 0, 1], y)
+    model = FairUpdateClassifier(Blocking(), old, method).fit(X, y, sensitive_features=groups)
+    blocked = X_test[:, 2] < -0.3
+    assert (model.estimator_.decision_function(X_test[blocked]) > 0).sum() > 100
+    assert (model.predict(X_test[blocked]) == "no").all()
+    with pytest.raises(InputError, match="cannot see"):
+        model.set_params(method="distil", folds=2).fit(X, y, sensitive_features=groups)
+
+
+def test_the_named_svm_is_libsvms_on_standardised_inputs(world):
+    old, (X, y, groups), _ = world
+    model = FairUpdateClassifier("linear_svm", old, "naive", grid={"C": 0.1}, cv=KFold(2))
+    model.fit(X[:600], y[:600], sensitive_features=groups[:600])
+    Z = (X[:600] - X[:600].mean(axis=0)) / X[:600].std(axis=0)
+    expected = SVC(kernel="linear", C=0.1, tol=1e-6).fit(Z, y[:600]).decision_function(Z)
+    np.testing.assert_allclose(model.decision_function(X[:600]), expected, atol=0.02)
+
+
+def test_sample_weights_reach_the_fit_and_the_validated_figures(world):
+    old, (X, y, groups), _ = world
+    weights = np.where(groups == "b", 5.0, 0.5)
+    model = FairUpdateClassifier(LogisticRegression(), old, "naive", metric="accuracy")
+    model.fit(X, y, sensitive_features=groups, sample_weight=weights)
+    expected = LogisticRegression().fit(X, y, sample_weight=weights)
+    np.testing.assert_allclose(model.estimator_.coef_, expected.coef_)
+    assert model.validation_["score"] == pytest.approx(expected.score(X, y, weights), abs=0.005)
+
+
+@pytest.mark.parametrize("method", ["naive", "weighted", "hold", "blend", "distil"])
+def test_every_method_keeps_the_share_and_its_file_decides_alike(world, method, tmp_path):
+    old, (X, y, groups), (X_test, *_) = world
+    estimator = "boosted_trees" if method in ("weighted", "hold") else LogisticRegression()
+    settings = {"accept": "highest:0.3", "cost_ratio": 3, "folds": 3, "extra_weights": [1]}
+    model = FairUpdateClassifier(estimator, old, method, **settings)
+    model.fit(X, y, sensitive_features=groups).save(tmp_path / "model.skops")
+    found = model.predict(X_test)
+    assert (found == "yes").mean() == pytest.approx(0.3, abs=0.025)
+    np.testing.assert_array_equal(load_model(tmp_path / "model.skops").predict(X_test), found)
+
+
+def test_old_scores_several_attributes_and_a_limit(world, tmp_path):
+    _, (X, y, groups), (X_test, y_test, groups_test) = world
+
+    def attributes(X, groups):
+        return pd.DataFrame({"side": X[:, 0] > 0, "group": groups})
+
+    model = FairUpdateClassifier(
+        LogisticRegression(), None, "hold", old_accept="below:500", each=True, max_gap=0.1,
+        audit_rows=len(y_test),
+    )  # fmt: skip
+    risk, risk_test = (500 - 80 * each[:, 0] for each in (X, X_test))
+    model.fit(X, y, sensitive_features=attributes(X, groups), y_old=risk)
+    found = model.predict(X_test, y_old=risk_test)
+    audit = audit_update(
+        y_test, np.where(risk_test < 500, "yes", "no"), found, favourable="yes", each=True,
+        sensitive_features=attributes(X_test, groups_test), max_gap=0.1,
+    )  # fmt: skip
+    assert model.validation_["pass_chance"] >= 0.9 and audit.verdict == "pass"
+    model.save(tmp_path / "model.skops")
+    frame = pd.DataFrame(X_test).add_prefix("x").assign(y_old=risk_test)
+    np.testing.assert_array_equal(load_model(tmp_path / "model.skops").predict(frame), found)
