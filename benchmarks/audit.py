@@ -55,9 +55,9 @@ def with_fairlearn(table: pd.DataFrame, codes: dict[str, np.ndarray]) -> dict[tu
     Rates written in NumPy, on groups that are already numbered, are the fastest use of it.
     """
     metrics = {
-        "acceptance_rate": lambda y, score: np.mean(score.to_numpy() >= 0),
-        "true_positive_rate": lambda y, score: np.mean(score.to_numpy()[y.to_numpy() == 1] >= 0),
-        "false_positive_rate": lambda y, score: np.mean(score.to_numpy()[y.to_numpy() == 0] >= 0),
+        "acceptance_rate": lambda y, score: np.mean(score >= 0),
+        "true_positive_rate": lambda y, score: np.mean(score[y == 1] >= 0),
+        "false_positive_rate": lambda y, score: np.mean(score[y == 0] >= 0),
         "auc": roc_auc_score,
     }
     return {

@@ -107,7 +107,7 @@ class Figures:
             accuracy=Pair(accuracy.old, accuracy.new),
             accuracy_p_value=mcnemar(counts) if self.has_old else np.nan,
             groups=tuple(self._groups()),
-            unfair_regression=Gap(*astuple(gap), chance=chance_gap(flips)),
+            unfair_regression=Gap(gap.value, gap.low, gap.high, chance_gap(flips)),
             clearest_pair=(counts.names[higher], counts.names[lower]) if gap.low > 0 else None,
             acceptance_ratio=ratio if self.oriented else None,
             acceptance_gap=spread if self.oriented else None,

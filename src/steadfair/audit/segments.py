@@ -170,7 +170,8 @@ def _halves(sample: Sample[Table], counted: np.ndarray) -> tuple[np.ndarray, np.
 
 def _shares(sample: Sample[Table], inside: np.ndarray) -> list[dict[str, dict[str, float]]]:
     """Each group's share of the segment, and the segment's share of each group."""
-    of_segment, of_group = {}, {}
+    of_segment: dict[str, dict[str, float]] = {}
+    of_group: dict[str, dict[str, float]] = {}
     for groups in sample.attributes:
         counts = Census(sample.y, groups, weights=sample.weights).count(inside)
         within = counts.weight(ACCEPTED)

@@ -91,4 +91,4 @@ class Accept(Schema):
         side = (
             "below" if self.below is not None else f"of at {'least' if self.sign > 0 else 'most'}"
         )
-        return f"scores {side} {self.number:.6g}"
+        return f"scores {side} {self.number:.8g}"

@@ -71,7 +71,7 @@ class Rates:
 
     def known(self) -> "Rates":
         """Without the groups that have no rate."""
-        return self[(self.size > 0).reshape(-1, self.size.shape[-1]).all(axis=0)]
+        return self[np.flatnonzero(self.size.reshape(-1, self.size.shape[-1]).all(axis=0))]
 
     def bounds(self, alpha: float = ALPHA) -> Bounds:
         return wilson(self.value * self.size, self.size, alpha)

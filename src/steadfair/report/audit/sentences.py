@@ -8,7 +8,7 @@ from steadfair.audit.result import AttributeAudit, Audit, Change, Record
 from steadfair.report.audit.tables import ends
 from steadfair.report.numbers import number
 
-NO_SEGMENT = "No segment of the other columns has a significantly higher flip rate than the rest."
+NO_SEGMENT = "No segment with a significantly higher flip rate was found in the other columns."
 
 
 def reasons(audit: Audit) -> list[str]:
