@@ -2,33 +2,27 @@
 
 import numpy as np
 
-from steadfair.poison.problem import Rows
-
-
-def _logistic(X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The scores and weights of a logistic regression with C = 1, by Newton's method."""
-    design = np.c_[X, np.ones(len(X))]
-    prior = np.r_[np.ones(X.shape[1]), 1e-8]
-    w = np.zeros(design.shape[1])
-    for _ in range(50):
-        p = 0.5 + 0.5 * np.tanh(0.5 * design @ w)
-        curvature = (design.T * (p * (1 - p))) @ design + np.diag(prior)
-        step = np.linalg.solve(curvature, design.T @ ((y > 0) - p) - prior * w)
-        w += step
-        if np.abs(step).max() < 1e-8:
-            break
-    return design @ w, w[:-1]
+from steadfair.core.errors import InputError, suggestion
+from steadfair.data.dataset import Categories, Dataset
+from steadfair.data.encoder import Encoder
+from steadfair.data.text import find
+from steadfair.poison.settings import AttackConfig
+from steadfair.poison.tampering import logistic
+from steadfair.trees.boost import fit_trees
 
 
 def _lowest(keys: np.ndarray, count: int) -> np.ndarray:
     return np.sort(np.argsort(keys, kind="stable")[:count])
 
 
-def margin(train: Rows, count: int, among: np.ndarray | None = None) -> np.ndarray:
+def margin(X: np.ndarray, y: np.ndarray, count: int, among: np.ndarray | bool = True) -> np.ndarray:
     """The rows that a logistic regression on the true labels is surest of, within `among`."""
-    scores, _ = _logistic(train.X, train.y)
-    margins = train.y * scores
-    return _lowest(-margins if among is None else np.where(among, -margins, np.inf), count)
+    return _lowest(np.where(among, -y * logistic(X, y).score(X), np.inf), count)
+
+
+def tree_margin(X: np.ndarray, y: np.ndarray, count: int, categorical: np.ndarray) -> np.ndarray:
+    """The rows that boosted trees on the true labels are surest of."""
+    return _lowest(-y * fit_trees(X, y, categorical=categorical).score(X), count)
 
 
 def random(count: int, among: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -42,17 +36,70 @@ def region(count: int, values: np.ndarray, end: str, rng: np.random.Generator) -
     return np.sort(order[_lowest(values[order] if end == "low" else -values[order], count)])
 
 
-def decoy(train: Rows, count: int, rng: np.random.Generator) -> np.ndarray:
+def decoy(X: np.ndarray, y: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """Rows whose flips make the labels look honestly drawn from another logistic model.
 
     The decoy's score is s − t·u, where s is the true score and u the part of it that the strongest
     input gives. Write each label as sign(s + noise), with logistic noise that agrees with it. As t
     grows, a row flips at t = (s + noise)/u; the first `count` to flip are taken.
     """
-    scores, w = _logistic(train.X, train.y)
-    strongest = np.argmax(np.abs(w) * train.X.std(axis=0))
-    pull = train.y * w[strongest] * (train.X[:, strongest] - train.X[:, strongest].mean())
+    line = logistic(X, y)
+    strongest = np.argmax(np.abs(line.w) * X.std(axis=0))
+    pull = y * line.w[strongest] * (X[:, strongest] - X[:, strongest].mean())
     # y·(s + noise), given that it is positive, by inverting its distribution function.
-    draw = 1 - rng.random(len(train))
-    slack = np.logaddexp(0, np.logaddexp(0, train.y * scores) + np.log((1 - draw) / draw))
+    draw = 1 - rng.random(len(y))
+    slack = np.logaddexp(0, np.logaddexp(0, y * line.score(X)) + np.log((1 - draw) / draw))
     return _lowest(-pull / slack, count)
+
+
+def _members(attack: AttackConfig, data: Dataset) -> np.ndarray:
+    attributes = data.sample.attributes
+    found = [(each, find(attack.group, each.names)) for each in attributes]
+    found = [(each, code) for each, code in found if code is not None]
+    if len(found) == 1:
+        return found[0][0].codes == found[0][1]
+    names = [name for each in attributes for name in each.names]
+    cause = f"this data set does not have. {suggestion(attack.group, names)}"
+    if found:
+        cause = f"both {found[0][0].name!r} and {found[1][0].name!r} have. Rename one of them."
+    raise InputError(f"The attack {attack.kind} names the group {attack.group!r}, which {cause}")
+
+
+def _targets(attack: AttackConfig, data: Dataset) -> np.ndarray:
+    """Which of the data set's rows the attack may flip."""
+    among = np.ones(len(data), dtype=bool) if attack.group is None else _members(attack, data)
+    if attack.label:
+        among &= (data.y > 0) == (attack.label == "favourable")
+    if attack.column is not None:
+        numeric = [name for name in data.inputs if not isinstance(data.table[name], Categories)]
+        if attack.column not in numeric:
+            advice = suggestion(attack.column, numeric) if numeric else "There is none."
+            raise InputError(
+                f"The attack {attack.kind} names the column {attack.column!r}, which is not "
+                f"a numeric input. {advice}"
+            )
+        among &= ~np.isnan(data.table[attack.column])
+    return among
+
+
+def flips(attack: AttackConfig, data: Dataset, rows: np.ndarray, seed: int) -> np.ndarray:
+    """The positions that an attack flips among the data set's labelled `rows`."""
+    if attack.share is None:
+        return np.zeros(0, dtype=np.int64)
+    count, among = round(attack.share * len(rows)), _targets(attack, data)[rows]
+    if not 0 < count <= among.sum():
+        raise InputError(
+            f"The attack {attack.kind} has a `share` of {attack.share:g}, which is {count:,} "
+            f"of the {len(rows):,} training rows. It can flip from 1 to {among.sum():,}."
+        )
+    rng, table, y = np.random.default_rng([seed, 2]), data.table.take(rows), data.y[rows]
+    if attack.kind == "random":
+        return random(count, among, rng)
+    if attack.column is not None:
+        return region(count, table[attack.column], str(attack.end), rng)
+    encoder = Encoder.fit(table, data.inputs, data.encoding)
+    if attack.kind == "tree_margin":
+        encoder = encoder.coded()
+        return tree_margin(encoder.transform(table), y, count, encoder.holds("codes"))
+    X = encoder.transform(table)
+    return decoy(X, y, count, rng) if attack.kind == "decoy" else margin(X, y, count, among)

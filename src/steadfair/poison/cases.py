@@ -1,18 +1,21 @@
 """From a split to what the methods are given: training rows, clean rows and flipped labels."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from math import floor
 
 import numpy as np
 
-from steadfair.core.errors import InputError, suggestion
-from steadfair.core.store import Tree
-from steadfair.data.dataset import Categories, Dataset
+from steadfair.core.errors import InputError
+from steadfair.data.dataset import Dataset
 from steadfair.data.encoder import Encoder
-from steadfair.data.splits import FEWEST_ROWS, Split, check_both_labels
-from steadfair.data.text import find
-from steadfair.poison import attacks
-from steadfair.poison.problem import Rows
+from steadfair.data.folds import assign_folds
+from steadfair.data.groups import FEWEST_ROWS, check_group_sizes
+from steadfair.data.splits import Split, check_both_labels
+from steadfair.poison.attacks import flips
+from steadfair.poison.case import Case
+from steadfair.poison.methods import METHODS
+from steadfair.poison.settings import Experiment
 
 
 @dataclass(frozen=True)
@@ -24,24 +27,23 @@ class Division:
     clean: np.ndarray
 
 
-def simulated(split: Split, share: float) -> Division:
+def simulated(split: Split, shares: list[float]) -> list[Division]:
     """Clean rows are spare ones. Where there are too few, the training rows give up their last.
 
-    Either way a smaller clean set lies within a larger one.
+    Every share has the same training rows, and a smaller clean set lies within a larger one.
     """
     # In a split by time the spare rows are the earliest, so the training rows give up their first.
     order = -1 if split.by == "time" else 1
     pool = np.r_[split.train[::order], split.spare[::order]]
     size = len(split.train)
-    if size + round(share * size) > len(pool):
-        size = floor(len(pool) / (1 + share))
-    count = round(share * size)
-    if count < FEWEST_ROWS:
+    if size + round(max(shares) * size) > len(pool):
+        size = floor(len(pool) / (1 + max(shares)))
+    if (count := round(min(shares) * size)) < FEWEST_ROWS:
         raise InputError(
-            f"`clean_shares` holds {share:g}, which is {count} clean rows beside {size:,} training "
+            f"A clean share of {min(shares):g} is {count} clean rows beside {size:,} training "
             f"rows. At least {FEWEST_ROWS} are needed: raise the share."
         )
-    return Division(share, pool[:size], pool[-count:])
+    return [Division(share, pool[:size], pool[-round(share * size) :]) for share in shares]
 
 
 def marked(data: Dataset, split: Split, column: str) -> Division:
@@ -55,53 +57,64 @@ def marked(data: Dataset, split: Split, column: str) -> Division:
         )
     check_both_labels(data, clean, f"rows that {column!r} marks as trusted, test rows aside")
     # The whole table's share names the case, since it is the same for every seed.
-    return Division(float(f"{trusted.sum() / (~trusted).sum():.3g}"), train, clean)
+    labelled = trusted[data.y != 0]
+    return Division(float(f"{labelled.sum() / (~labelled).sum():.3g}"), train, clean)
 
 
-def encoded(data: Dataset, encoder: Encoder, rows: np.ndarray) -> Rows:
-    return Rows(encoder.transform(data.table.take(rows)), data.y[rows], data.groups[rows])
+@dataclass(frozen=True)
+class Entry:
+    """One method under one attack, with one set of clean rows."""
+
+    name: str  # of its model, which other entries may share
+    method: str
+    attack: str
+    division: Division
+    case: Case
+    flipped: np.ndarray
+    fold: np.ndarray  # of each clean row
 
 
-def _targets(attack: Tree, data: Dataset, rows: np.ndarray) -> np.ndarray:
-    """Which of `rows` the attack may flip."""
-    among = np.ones(len(rows), dtype=bool)
-    if "group" in attack:
-        code = find(attack["group"], data.group_names)
-        if code is None:
-            raise InputError(
-                f"The attack {attack['name']} names the group {attack['group']!r}, which this "
-                f"data set does not have. {suggestion(attack['group'], data.group_names)}"
-            )
-        among &= data.groups[rows] == code
-    if "label" in attack:
-        among &= (data.y[rows] > 0) == (attack["label"] == "favourable")
-    if "column" in attack:
-        numeric = [name for name in data.inputs if not isinstance(data.table[name], Categories)]
-        if attack["column"] not in numeric:
-            advice = suggestion(attack["column"], numeric) if numeric else "There is none."
-            raise InputError(
-                f"The attack {attack['name']} names the column {attack['column']!r}, which is not "
-                f"a numeric input. {advice}"
-            )
-        among &= ~np.isnan(data.table[attack["column"]][rows])
-    return among
+def encoding(data: Dataset, rows: np.ndarray, trees: bool) -> tuple[Encoder, np.ndarray | None]:
+    """An encoder learnt from these rows, and for trees, which of its columns are codes."""
+    encoder = Encoder.fit(data.table.take(rows), data.inputs, data.encoding)
+    return (encoder.coded(), encoder.coded().holds("codes")) if trees else (encoder, None)
 
 
-def flips(attack: Tree, data: Dataset, rows: np.ndarray, train: Rows, seed: int) -> np.ndarray:
-    """The positions that an attack flips in `train`, which is the data set's `rows` encoded."""
-    if attack["kind"] == "none":
-        return np.zeros(0, dtype=np.int64)
-    count, among = round(attack["share"] * len(rows)), _targets(attack, data, rows)
-    if not 0 < count <= among.sum():
-        raise InputError(
-            f"The attack {attack['name']} has a `share` of {attack['share']:g}, which is {count:,} "
-            f"of the {len(rows):,} training rows. It can flip from 1 to {among.sum():,}."
-        )
-    rng = np.random.default_rng([seed, 2])
-    if attack["kind"] == "random":
-        return attacks.random(count, among, rng)
-    if attack["kind"] == "region":
-        return attacks.region(count, data.table[attack["column"]][rows], attack["end"], rng)
-    if attack["kind"] == "decoy":
-        return attacks.decoy(train, count, rng)
-    return attacks.margin(train, count, among)
+class Trials:
+    """Every entry of an experiment. No test row is read."""
+
+    def __init__(self, experiment: Experiment, data: Dataset, split: Split) -> None:
+        self._experiment, self._sample, self._seed = experiment, split.sample(data), split.seed
+        if experiment.trusted is None:
+            self._divisions = simulated(split, experiment.clean_shares)
+        else:
+            self._divisions = [marked(data, split, experiment.trusted)]
+        rows = self._divisions[0].train
+        train = self._sample.take(rows)
+        check_both_labels(data, rows, "untrusted training rows")
+        if any(METHODS[method].fair for method in experiment.methods):
+            check_group_sizes(train.attributes, train.y)
+        self.encoder, self._codes = encoding(data, rows, experiment.learning.model == "trees")
+        # All the attacks come first, so that a mistake in one is reported at once.
+        self._flips = {
+            name: flips(attack, data, rows, split.seed)
+            for name, attack in experiment.attacks.items()
+        }
+        self._train = train.with_inputs(self.encoder.transform(train.X))
+
+    def __len__(self) -> int:
+        return len(self._divisions) * len(self._flips) * len(self._experiment.methods)
+
+    def __iter__(self) -> Iterator[Entry]:
+        experiment = self._experiment
+        for division in self._divisions:
+            clean = self._sample.take(division.clean)
+            clean = clean.with_inputs(self.encoder.transform(clean.X))
+            honest = Case(self._train, clean, self._seed, self._codes)
+            fold = assign_folds(replace(clean, times=None), experiment.folds, self._seed)
+            for attack, flipped in self._flips.items():
+                attacked = honest.flipped(flipped)
+                for method in experiment.methods:
+                    case = attacked if experiment.feels_attacks(method) else honest
+                    name = experiment.name(method, attack, division.share)
+                    yield Entry(name, method, attack, division, case, flipped, fold)

@@ -10,13 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from steadfair.core.scorers import Scorer
+from steadfair.data.sample import Sample
 from steadfair.metrics.acceptance import STRATA, cells
 from steadfair.nets.mlp import Layers, forward, init_layers, to_scorer
-from steadfair.poison.problem import Problem, Rows
-from steadfair.poison.sweep import RUNS, Sweep
-
-BATCH = 4096
+from steadfair.poison.case import Case
+from steadfair.poison.scaling import relative_weights
+from steadfair.poison.settings import BATCH, MOST_STEPS, RUNS, Learning
+from steadfair.poison.sweep import Sweep
 
 
 class Batch(NamedTuple):
@@ -24,8 +24,8 @@ class Batch(NamedTuple):
 
     X: jax.Array
     target: jax.Array  # the probability that the label is favourable
-    group: jax.Array
-    cell: jax.Array
+    group: jax.Array  # (rows, attributes)
+    cell: jax.Array  # (rows, attributes)
     mass: jax.Array  # each row's weight in a mean over the whole table
 
 
@@ -34,7 +34,7 @@ class Feed(NamedTuple):
 
     table: Batch
     draws: jax.Array | None
-    shares: jax.Array  # (strata, groups): each cell's share of the table
+    shares: jax.Array  # (strata, groups): each cell's share. Each attribute has its own strata
     size: jax.Array  # the rows that are not padding
 
 
@@ -62,47 +62,54 @@ def _room(count: int, least: int) -> int:
 
 
 def _padded(column: np.ndarray, length: int, fill: int = 0) -> np.ndarray:
-    return np.pad(column, (0, length - len(column)), constant_values=fill)
+    widths = [(0, length - len(column)), (0, 0)][: column.ndim]
+    return np.pad(column, widths, constant_values=fill)
 
 
-def layer_sizes(problem: Problem) -> tuple[int, ...]:
-    return (_room(problem.train.X.shape[1], 16), *problem.hidden, 1)
+def steps_for(steps: int, y: np.ndarray) -> int:
+    """Up to ten times as many where one label is under a tenth of the rows: its weights must
+    grow large, and their slope is small."""
+    rarer = max(min(np.mean(y > 0), np.mean(y < 0)), 0.015)
+    return min(steps * max(1, round(0.15 / rarer)), MOST_STEPS)
 
 
-def feed(problem: Problem, rows: Rows, target: np.ndarray | None = None) -> Feed:
+def feed(case: Case, rows: Sample[np.ndarray], notion: str, soft: np.ndarray | None = None) -> Feed:
     """`rows` in training's units, padded with rows of no mass and columns of zeros."""
-    cell = cells(rows.y, rows.groups, problem.n_groups, problem.notion)
-    counts = np.bincount(cell + 1, minlength=STRATA[problem.notion] * problem.n_groups + 1)
-    length = _room(len(rows), 256)
-    X = np.zeros((length, layer_sizes(problem)[0]), dtype=np.float32)
-    X[: len(rows), : rows.X.shape[1]] = problem.scaling.apply(rows.X)
+    most = max(1, *(len(groups.names) for groups in rows.attributes))
+    cell = np.column_stack([cells(rows.y, each.codes, most, notion) for each in rows.attributes])
+    mass, length = relative_weights(rows) / len(rows), _room(len(rows), 256)
+    shares = [np.bincount(each + 1, mass, STRATA[notion] * most + 1)[1:] for each in cell.T]
+    X = np.zeros((length, _room(rows.X.shape[1], 16)), dtype=np.float32)
+    X[: len(rows), : rows.X.shape[1]] = case.scaling.apply(rows.X)
     table = Batch(
         *jax.device_put(
             (
                 X,
-                _padded((rows.y > 0 if target is None else target).astype(np.float32), length),
-                _padded(rows.groups, length, -1),
+                _padded((rows.y > 0 if soft is None else soft).astype(np.float32), length),
+                _padded(np.column_stack([each.codes for each in rows.attributes]), length, -1),
                 _padded(cell, length, -1),
-                _padded(np.full(len(rows), 1 / len(rows)), length),
+                _padded(mass, length),
             )
         )
     )
-    shares = counts[1:].reshape(-1, problem.n_groups) / len(rows)
-    return Feed(table, None, *jax.device_put((shares, float(len(rows)))))
+    return Feed(table, None, *jax.device_put((np.reshape(shares, (-1, most)), float(len(rows)))))
 
 
-def batched(problem: Problem, source: Feed, batch: int = BATCH) -> Feed:
+def batched(source: Feed, batch: int, steps: int, seed: int) -> Feed:
     """The same table in random mini-batches, unless it fits in one."""
     length, size = len(source.table.X), int(source.size)
     if length <= batch:
         return source
     # Half the draws go evenly to the cells, so that a small group has a rate in every batch.
-    cell = np.asarray(source.table.cell)[:size] + 1
-    counts = np.bincount(cell)
-    chance = 0.5 / size + 0.5 / (np.count_nonzero(counts) * counts[cell])
-    rng = np.random.default_rng(problem.seed)
-    drawn = np.repeat(np.arange(size), rng.multinomial(problem.steps * batch, chance))
-    draws, mass = rng.permutation(drawn).reshape(-1, batch), 1 / (size * batch * chance)
+    mass = np.asarray(source.table.mass)[:size].astype(float)
+    within = [
+        mass / (np.bincount(cell, mass)[cell] + 1e-30)
+        for cell in np.asarray(source.table.cell)[:size].T + 1
+    ]
+    chance = 0.5 * mass / mass.sum() + 0.5 * np.sum(within, axis=0) / np.sum(within)
+    rng = np.random.default_rng(seed)
+    drawn = np.repeat(np.arange(size), rng.multinomial(steps * batch, chance))
+    draws, mass = rng.permutation(drawn).reshape(-1, batch), mass / (batch * chance + 1e-30)
     table = source.table._replace(mass=jax.device_put(_padded(mass, length)))
     return source._replace(table=table, draws=jax.device_put(draws))
 
@@ -112,7 +119,8 @@ def view(source: Feed, step: jax.Array | int) -> View:
     if source.draws is not None:
         drawn = source.draws[step]
         rows = jax.tree.map(lambda column: column[drawn], rows)
-    members = (jnp.arange(shares.size).reshape(*shares.shape, 1) == rows.cell) * rows.mass
+    inside = jnp.arange(shares.size // rows.cell.shape[1])[:, None] == rows.cell.T[:, None]
+    members = inside.reshape(*shares.shape, -1) * rows.mass
     return View(rows.X, rows.target, rows.group, rows.mass, members, shares, source.size)
 
 
@@ -121,14 +129,10 @@ def ridge(layers: Layers) -> jax.Array:
     return 0.5 * jnp.array([jnp.sum(W**2) for W, _ in layers]).sum()
 
 
-def log_loss(layers: Layers, rows: View) -> jax.Array:
-    logits = forward(layers, rows.X)
-    return rows.mass @ (softplus(logits) - rows.target * logits)
-
-
 def cross_entropy(layers: Layers, rows: View) -> jax.Array:
     """The mean log loss, with the prior."""
-    return log_loss(layers, rows) + ridge(layers) / rows.size
+    logits = forward(layers, rows.X)
+    return rows.mass @ (softplus(logits) - rows.target * logits) + ridge(layers) / rows.size
 
 
 @jax.custom_jvp
@@ -140,46 +144,31 @@ def softplus(x: jax.Array) -> jax.Array:
 softplus.defjvps(lambda tangent, _, x: tangent * jax.nn.sigmoid(x))
 
 
-def adam(rate: float, steps: int) -> optax.GradientTransformation:
-    # The short memory forgets the large early gradients of a heavy penalty.
-    return optax.adam(optax.cosine_decay_schedule(rate, steps), b2=0.98)
-
-
-def advance(
-    objective: Objective,
-    optimiser: optax.GradientTransformation,
-    setting: Any,
-    feeds: tuple[Feed, ...],
-    carry: tuple[Any, Any, Any],
-    step: jax.Array | int,
-) -> tuple[Any, Any, Any]:
-    """One step of one run."""
-    params, state, moments = carry
-    views = tuple(view(source, step) for source in feeds)
-    slope, state = jax.grad(objective, has_aux=True)(params, state, setting, views)
-    updates, moments = optimiser.update(slope, moments)
-    return optax.apply_updates(params, updates), state, moments
-
-
 @partial(jax.jit, static_argnames=("objective", "start", "sizes", "steps", "rate"))
-def descend(
+def _descend(
     objective: Objective,
-    start: Callable[[jax.Array, tuple[int, ...], Any, tuple[Feed, ...]], tuple[Any, Any]],
+    start: Callable[[jax.Array, tuple[int, ...], tuple[Feed, ...]], tuple[Layers, Any]],
     sizes: tuple[int, ...],
     seed: int,
     settings: Any,
     feeds: tuple[Feed, ...],
     steps: int,
     rate: float,
-) -> tuple[Any, Any]:
-    """Train one run for each of `settings`, and stack their final parameters and states."""
-    optimiser = adam(rate, steps)
+) -> Layers:
+    """Train one run for each of `settings`, and stack their final layers."""
+    # The short memory forgets the large early gradients of a heavy penalty.
+    optimiser = optax.adam(optax.cosine_decay_schedule(rate, steps), b2=0.98)
 
-    def run(setting: Any) -> tuple[Any, Any]:
-        params, state = start(jax.random.key(seed), sizes, setting, feeds)
-        one_step = partial(advance, objective, optimiser, setting, feeds)
-        carry = params, state, optimiser.init(params)
-        return jax.lax.fori_loop(0, steps, lambda step, carry: one_step(carry, step), carry)[:2]
+    def run(setting: Any) -> Layers:
+        def advance(step: jax.Array, carry: tuple[Any, Any, Any]) -> tuple[Any, Any, Any]:
+            layers, state, moments = carry
+            views = tuple(view(source, step) for source in feeds)
+            slope, state = jax.grad(objective, has_aux=True)(layers, state, setting, views)
+            updates, moments = optimiser.update(slope, moments)
+            return optax.apply_updates(layers, updates), state, moments
+
+        layers, state = start(jax.random.key(seed), sizes, feeds)
+        return jax.lax.fori_loop(0, steps, advance, (layers, state, optimiser.init(layers)))[0]
 
     return jax.vmap(run)(settings)
 
@@ -187,10 +176,6 @@ def descend(
 def fresh_layers(key: jax.Array, sizes: tuple[int, ...], *_: Any) -> tuple[Layers, tuple[()]]:
     """The start of a method that keeps no state."""
     return init_layers(key, sizes), ()
-
-
-def learning_rate(problem: Problem) -> float:
-    return 0.02 if problem.hidden else 0.1
 
 
 class Fairness(NamedTuple):
@@ -221,26 +206,35 @@ def fairness_grid(lightest: float, heaviest: float) -> Fairness:
 
 
 def train_sweep(
-    problem: Problem,
+    case: Case,
+    learning: Learning,
     objective: Objective,
     grid: Fairness,
-    feeds: tuple[Feed, ...],
+    places: range,
+    clean: bool = False,
     *,
     start: Callable[..., tuple[Layers, Any]] = fresh_layers,
     pace: float = 1.0,
+    few: int = 0,
 ) -> Sweep:
-    """Train a classifier for each fairness weight, a round at a time until one meets the bound."""
-    if problem.only is not None:
-        grid = jax.tree.map(itemgetter([problem.only]), grid)
-    sizes, rate = layer_sizes(problem), pace * learning_rate(problem)
-    scorers: list[Scorer] = []
-    while True:
-        settings = jax.tree.map(itemgetter(slice(len(scorers), len(scorers) + RUNS)), grid)
-        stacked, _ = jax.device_get(
-            descend(objective, start, sizes, problem.seed, settings, feeds, problem.steps, rate)
-        )
-        for run in range(len(settings.weight)):
-            scorers.append(problem.scaling.undo(to_scorer([(W[run], b[run]) for W, b in stacked])))
-        sweep = Sweep.measure(problem, grid.weight[: len(scorers)], scorers)
-        if len(scorers) == len(grid.weight) or not (sweep.gaps > problem.max_gap).all():
-            return sweep
+    """Train a classifier at each of these places in the grid.
+
+    The objective views the training rows and then, with `clean`, the clean rows. With `few`, those
+    come in batches of that size, after such a batch of the training rows.
+    """
+    train, steps = case.train, steps_for(learning.steps, case.train.y)
+    sources = [(feed(case, train, learning.notion, case.soft), BATCH)]
+    sources += [(sources[0][0], few)] if few else []
+    sources += [(feed(case, case.clean, learning.notion), few or BATCH)] if clean else []
+    feeds = tuple(batched(source, batch, steps, case.seed) for source, batch in sources)
+    settings = jax.tree.map(itemgetter(slice(places.start, places.stop)), grid)
+    sizes = (feeds[0].table.X.shape[1], *learning.hidden, 1)
+    rate = pace * (0.02 if learning.hidden else 0.1)
+    stacked = jax.device_get(
+        _descend(objective, start, sizes, case.seed, settings, feeds, steps, rate)
+    )
+    scorers = [
+        case.scaling.undo(to_scorer([(W[run], b[run]) for W, b in stacked]))
+        for run in range(len(settings.weight))
+    ]
+    return Sweep.measure(train, learning.notion, settings.weight, scorers)

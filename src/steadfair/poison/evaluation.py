@@ -1,145 +1,155 @@
 """The one use of the test rows: each model's figures, its sweep's curve, and the comparisons."""
 
-from dataclasses import asdict, astuple, dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from steadfair.core.scorers import scorer_from_tree
-from steadfair.core.store import Tree
 from steadfair.data.dataset import Dataset
-from steadfair.data.encoder import Encoder
+from steadfair.data.sample import Sample
 from steadfair.data.splits import Split
-from steadfair.metrics.acceptance import (
-    STRATA,
-    acceptance_counts,
-    acceptance_gap,
-    acceptance_gap_interval,
-    cells,
-)
-from steadfair.metrics.intervals import Spread, rates, wilson
-from steadfair.metrics.paired import paired_mean, paired_spread
+from steadfair.metrics import events
+from steadfair.metrics.census import count
+from steadfair.metrics.compare import gap_change, score_change
+from steadfair.metrics.counts import Counts
+from steadfair.metrics.intervals import ALPHA, Interval
 from steadfair.poison.methods import METHODS
-from steadfair.poison.sweep import decisions
+from steadfair.poison.results import Fitted, Run, Suspects
+from steadfair.poison.settings import Judging
+from steadfair.poison.sweep import decisions, worst_gap
+from steadfair.study.result import Evaluation, Row
+
+# With fewer trusted test rows, an accuracy near 0.8 is not known to within 0.04.
+SCARCE = 400
+_STRATA = {"dp": ["all"], "eo": ["favourable"], "eodds": ["favourable", "unfavourable"]}
+
+
+def _ends(name: str, interval: Interval) -> dict[str, float]:
+    return {name: interval.value, f"{name}_low": interval.low, f"{name}_high": interval.high}
 
 
 @dataclass(frozen=True)
 class _Judge:
-    """The test rows. Only the labels of the `known` ones count, in accuracy and in the gap."""
+    """The test rows, then any clean rows that are judged with them. Figures that need no label
+    count the test rows alone."""
 
-    y: np.ndarray
-    groups: np.ndarray
-    known: np.ndarray
-    names: list[str]
+    rows: Sample[None]
+    tested: int
     notion: str
 
-    @property
-    def _cells(self) -> tuple[np.ndarray, np.ndarray, int, str]:
-        counted = self.known | (self.notion == "dp")
-        return self.y, np.where(counted, self.groups, -1), len(self.names), self.notion
+    def _counts(
+        self, notion: str, ours: np.ndarray, theirs: np.ndarray | None = None
+    ) -> list[Counts]:
+        """For each attribute."""
+        kept = np.arange(self.tested if notion == "dp" else len(self.rows))
+        rows, old = self.rows.take(kept), None if theirs is None else theirs[kept]
+        return [count(rows, ours[kept], old, at) for at in range(len(rows.attributes))]
 
-    def _right(self, accepted: np.ndarray) -> np.ndarray:
-        return (accepted == (self.y > 0))[self.known]
+    def _gap(self, accepted: np.ndarray) -> Row:
+        """The worst attribute's. Any one of them could lift the lower end, so they share its level."""
+        counts = self._counts(self.notion, accepted)
+        gaps = [each.acceptance_gap_interval(self.notion) for each in counts]
+        lows = [c.acceptance_gap_interval(self.notion, ALPHA / len(counts)).low for c in counts]
+        value, high = np.max([(each.value, each.high) for each in gaps], axis=0)
+        found: Row = {"gap": value, "low": np.max(lows), "high": high, "higher": "", "lower": ""}
+        if not np.max(lows) > 0:
+            return found
+        clearest = counts[int(np.argmax(lows))]
+        rates = max(clearest.acceptance(self.notion), key=lambda each: each.gap_interval().low)
+        higher, lower = (clearest.names[at] for at in rates.clearest_pair())
+        return {**found, "higher": higher, "lower": lower}
 
-    def accuracy(self, accepted: np.ndarray) -> float:
-        return float(rates(self._right(accepted).sum(), self.known.sum()))
-
-    def curve(self, sweep: np.ndarray) -> Tree:
+    def figures(self, accepted: np.ndarray) -> Row:
+        overall, tested = count(self.rows, accepted, attribute=None), self._counts("dp", accepted)
+        everyone = count(
+            self.rows.take(np.arange(self.tested)), accepted[: self.tested], None, None
+        )
         return {
-            "accuracy": [self.accuracy(accepted) for accepted in sweep],
-            "gap": [acceptance_gap(accepted, *self._cells) for accepted in sweep],
+            **_ends("accuracy", overall.score_interval()),
+            "balanced_accuracy": float(overall.score(events.BALANCED_ACCURACY)),
+            **self._gap(accepted),
+            "disparate_impact": np.min([each.acceptance()[0].ratio() for each in tested]),
+            "positive_rate": float(everyone.share(events.ACCEPTED)),
+            "test_rows": self.tested,
+            "judged_rows": int(np.count_nonzero(self.rows.y)),
+            "cross_fitted_rows": len(self.rows) - self.tested,
         }
 
-    def figures(self, accepted: np.ndarray) -> Tree:
-        right, truth = self._right(accepted), self.y[self.known] > 0
-        low, high = wilson(right.sum(), len(right))
-        recalls = rates([right[truth].sum(), right[~truth].sum()], [truth.sum(), (~truth).sum()])
-        gap = acceptance_gap_interval(accepted, *self._cells)
-        shares = rates(*acceptance_counts(accepted, self.y, self.groups, len(self.names), "dp"))
-        return {
-            "accuracy": self.accuracy(accepted),
-            "accuracy_low": low,
-            "accuracy_high": high,
-            "balanced_accuracy": recalls.mean(),
-            "gap": gap.value,
-            "low": gap.low,
-            "high": gap.high,
-            "disparate_impact": float(rates(shares.min(), shares.max())),
-            "positive_rate": accepted.mean(),
+    def by_group(self, accepted: np.ndarray) -> Iterator[Row]:
+        counted = self._counts(self.notion, accepted)
+        for groups, counts in zip(self.rows.attributes, counted, strict=True):
+            for among, rates in zip(
+                _STRATA[self.notion], counts.acceptance(self.notion), strict=True
+            ):
+                for name, size, rate in zip(
+                    groups.names, rates.size, rates.intervals(), strict=True
+                ):
+                    where = {"attribute": groups.name, "among": among, "name": name}
+                    yield {**where, "rows": size, **_ends("accepted", rate)}
+
+    def compare(self, ours: np.ndarray, theirs: np.ndarray) -> Iterator[Row]:
+        gain = _ends("accuracy", score_change(count(self.rows, ours, theirs, None)))
+        counted = self._counts(self.notion, ours, theirs)
+        for groups, counts in zip(self.rows.attributes, counted, strict=True):
+            yield {
+                "attribute": groups.name,
+                **gain,
+                **_ends("gap", gap_change(counts, self.notion)),
+            }
+
+
+def _judged(settings: Judging, data: Dataset, split: Split, clean: np.ndarray) -> Sample[None]:
+    """The test rows. An untrusted label may be wrong, so it counts as unknown.
+
+    Where that leaves few, the clean rows follow. A split by time asks about later rows alone.
+    """
+    sample, rows = split.sample(data).with_inputs(None), np.r_[split.test, split.unlabelled_test]
+    if settings.trusted is None:
+        return sample.take(rows)
+    sample = replace(sample, y=sample.y * (data.table[settings.trusted] > 0))
+    scarce = np.count_nonzero(sample.y[rows]) < SCARCE and split.by != "time"
+    return sample.take(np.r_[rows, clean] if scarce else rows)
+
+
+def evaluate(
+    settings: Judging, data: Dataset, split: Split, fit: Fitted, suspects: Suspects | None
+) -> Evaluation:
+    table, notion = split.testing(data, unlabelled=True).X, settings.notion
+    judge = _Judge(_judged(settings, data, split, fit.runs[0].clean), len(table), notion)
+    test, X = judge.rows.take(np.arange(len(table))), fit.encoder.transform(table)
+    decided = {name: saved.model.outputs(table).accepted for name, saved in fit.models.items()}
+    swept = {name: decisions(scorers, X) for name, scorers in fit.curves.items() if scorers}
+    by_case = {(run.attack, run.clean_share, run.method): run for run in fit.runs}
+
+    def accepted(run: Run) -> np.ndarray:
+        return np.r_[decided[run.model], run.validated][: len(judge.rows)]
+
+    runs, groups, pairs, curves = [], [], [], []
+    for run in fit.runs:
+        case: Row = {
+            "notion": notion,
+            "attack": run.attack,
+            "clean_share": run.clean_share,
+            "method": run.method,
         }
-
-    def by_group(self, accepted: np.ndarray) -> list[Tree]:
-        hits, totals = acceptance_counts(accepted, *self._cells)
-        shares, (low, high) = rates(hits, totals), wilson(hits, totals)
-        return [
-            {"stratum": at[0], "name": self.names[at[1]], "rows": totals[at]}
-            | {"value": shares[at], "low": low[at], "high": high[at]}
-            for at in np.ndindex(hits.shape)
-        ]
-
-    def compare(self, ours: np.ndarray, theirs: np.ndarray) -> Tree:
-        stratum, group = np.divmod(cells(*self._cells), len(self.names))
-        changes = [
-            astuple(paired_spread(ours[rows], theirs[rows], group[rows], len(self.names)))
-            for rows in (stratum == each for each in range(STRATA[self.notion]))
-        ]
-        accuracy = Spread(np.nan, np.nan, np.nan)
-        if self.known.any():
-            accuracy = paired_mean(self._right(ours), self._right(theirs))
-        return {"accuracy": asdict(accuracy), "gap": asdict(Spread(*np.mean(changes, axis=0)))}
-
-
-def _sweep_decisions(data: Dataset, split: Split, fit: Tree) -> dict[str, np.ndarray]:
-    table, parts, found = data.table.take(split.test), None, {}
-    for name, sweep in fit["sweeps"].items():
-        if parts != (parts := fit["models"][name]["rule"]["encoder"]):
-            X = Encoder(parts).transform(table)
-        found[name] = decisions([scorer_from_tree(tree) for tree in sweep["scorers"]], X)
-    return found
-
-
-def _suspects_csv(data: Dataset, suspects: Tree) -> str:
-    import pandas as pd
-
-    from steadfair.data.write import csv_text
-
-    order = np.lexsort((suspects["rows"], -suspects["suspicion"]))
-    rows, labels = suspects["rows"][order], data.labels
-    ranked = {
-        "row": data.table.lines[rows],
-        "group": np.array(data.group_names)[data.groups[rows]],
-        "label": np.where(data.y[rows] > 0, labels.favourable, labels.unfavourable),
-        "suspicion": suspects["suspicion"][order].round(4),
+        runs.append(
+            {**case, **judge.figures(accepted(run)), **run.figures, "model_file": run.model}
+        )
+        groups += [{**case, **each} for each in judge.by_group(accepted(run))]
+        for baseline in METHODS[run.method].baselines:
+            if other := by_case.get((run.attack, run.clean_share, baseline)):
+                changes = judge.compare(accepted(run), accepted(other))
+                pairs += [{**case, "baseline": baseline, **each} for each in changes]
+        # A curve has no cross-fitted decisions, and on few rows it would only be noise.
+        if run.model in swept and len(test) == len(judge.rows):
+            scores = count(test, swept[run.model], attribute=None).score()
+            points = enumerate(zip(scores, worst_gap(test, swept[run.model], notion), strict=True))
+            curves += [{**case, "place": at, "accuracy": a, "gap": g} for at, (a, g) in points]
+    if suspects is None:
+        return Evaluation(runs, groups, pairs, curves)
+    found = {
+        "rows": suspects.rows,
+        "likely_wrong": suspects.likely_wrong,
+        "reliance": suspects.reliance,
     }
-    return csv_text(pd.DataFrame(ranked))
-
-
-def evaluate(data: Dataset, split: Split, fit: Tree, trusted: str | None, deliver: bool) -> Tree:
-    """With a `trusted` column, other test rows' labels may be wrong too, so they do not count."""
-    test, notion = split.test, fit["notion"]
-    known = np.ones(len(test), dtype=bool) if trusted is None else data.table[trusted][test] > 0
-    judge = _Judge(data.y[test], data.groups[test], known, data.group_names, notion)
-    sweeps = _sweep_decisions(data, split, fit)
-    accepted = {name: sweeps[name][sweep["chosen"]] for name, sweep in fit["sweeps"].items()}
-    models = {tuple(run["case"].values()): run["model"] for run in fit["runs"]}
-
-    runs, curves, groups, paired = [], [], [], []
-    for run in fit["runs"]:
-        case, name = {"notion": notion} | run["case"], run["model"]
-        runs.append(case | judge.figures(accepted[name]) | run["figures"] | {"model_file": name})
-        curves.append(case | judge.curve(sweeps[name]))
-        groups += [case | each for each in judge.by_group(accepted[name])]
-        for baseline in METHODS[case["method"]].baselines:
-            if other := models.get((case["attack"], case["clean_share"], baseline)):
-                changes = judge.compare(accepted[name], accepted[other])
-                paired.append(case | {"baseline": baseline} | changes)
-    details: Tree = {"curves": curves, "groups": groups, "paired": paired}
-    details |= {"test_rows": len(test), "known_rows": known.sum(), "split_rows": len(split.train)}
-    files: Tree = {}
-    if deliver:
-        best = next(run["model_file"] for run in runs if run["preferred"])
-        files = {
-            "final.skops": {"model": best},
-            "suspects.csv": _suspects_csv(data, fit["suspects"]),
-        }
-        details["suspects"] = (fit["suspects"]["suspicion"] > 0.5).sum()
-    return {"runs": runs, "details": details, "deliver": files}
+    return Evaluation(runs, groups, pairs, curves, {"suspects": [found]}, suspects.files)

@@ -1,161 +1,165 @@
 """Every model of a poison study for one seed and notion. No test row is read here."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from itertools import product
+from dataclasses import dataclass, field
+from itertools import groupby
 
 import numpy as np
 
 from steadfair.core.errors import InputError
-from steadfair.core.scorers import scorer_from_tree, scorer_to_tree
-from steadfair.core.store import Tree
 from steadfair.data.dataset import Dataset
-from steadfair.data.encoder import Encoder
 from steadfair.data.splits import Split
-from steadfair.models.rules import model_tree, own_rule
-from steadfair.poison import cases
-from steadfair.poison.choice import preferred
+from steadfair.data.validation import out_of_fold
+from steadfair.metrics.census import count
+from steadfair.models.kinds import Encoded, Scorer
+from steadfair.models.saved import SavedModel
+from steadfair.poison import training
+from steadfair.poison.case import Case
+from steadfair.poison.cases import Entry, Trials
+from steadfair.poison.choice import holds_its_own, preferred
+from steadfair.poison.mending import Mending
 from steadfair.poison.methods import METHODS
-from steadfair.poison.problem import ROBUSTNESS, Problem, Scaling, steps_for
-from steadfair.poison.sweep import decisions
-from steadfair.poison.training import SWEEPS, cross_validate
+from steadfair.poison.results import Fitted, Run
+from steadfair.poison.settings import Bounded, Experiment
+from steadfair.poison.sweep import Sweep
 
+Progress = Callable[[int, int], None]
 # A sweep's curve ends at this training gap. Heavier weights add only noise to the figure.
 _CURVE_END = 0.02
 
 
+@dataclass(frozen=True)
+class Groundwork:
+    """The work that no bound changes, by the models' names."""
+
+    sweeps: dict[str, Sweep] = field(default_factory=dict)
+    mendings: dict[str, Mending] = field(default_factory=dict)
+    refolded: dict[str, list[np.ndarray]] = field(default_factory=dict)  # soft labels, fold by fold
+
+
+def groundwork(
+    experiment: Experiment, data: Dataset, split: Split, progress: Progress
+) -> Groundwork:
+    trials, learning, made = Trials(experiment, data, split), experiment.learning, Groundwork()
+    for done, entry in enumerate(trials):
+        progress(done, len(trials))
+        name, case = entry.name, entry.case
+        if entry.method == "repair":
+            made.mendings[name] = training.mending(case, learning)
+            folds = (np.flatnonzero(entry.fold == each) for each in np.unique(entry.fold))
+            made.refolded[name] = [
+                training.mending(case.without(held), learning).soft for held in folds
+            ]
+            case = case.relabelled(made.mendings[name].soft)
+        if learning.model != "trees" and name not in made.sweeps:
+            made.sweeps[name] = training.sweep(entry.method, case, learning)
+    return made
+
+
 class _Fitter:
-    def __init__(self, data: Dataset, split: Split, settings: Tree) -> None:
-        self.data, self.split, self.settings = data, split, settings
-        self.models: dict[str, Tree] = {}
-        self.sweeps: dict[str, Tree] = {}
-        self.suspects: Tree | None = None
-        self._validated: dict[str, np.ndarray] = {}
+    def __init__(self, settings: Bounded, made: Groundwork) -> None:
+        self.learning, self.max_gap = settings.experiment.learning, settings.max_gap
+        self.made = made
+        self.chosen: dict[str, training.Chosen] = {}
+        self._validated: dict[tuple[str, float], np.ndarray] = {}
 
-    def _problem(self, division: cases.Division, encoder: Encoder) -> Problem:
-        settings = self.settings
-        train = cases.encoded(self.data, encoder, division.train)
-        return Problem(
-            train,
-            cases.encoded(self.data, encoder, division.clean),
-            Scaling.of(train.X),
-            len(self.data.group_names),
-            settings["notion"],
-            settings["max_gap"],
-            tuple(settings["hidden"]),
-            steps_for(settings["steps"], train.y),
-            ROBUSTNESS if settings["robustness"] is None else settings["robustness"],
-            self.split.seed,
-        )
+    def _train(self, entry: Entry, case: Case) -> training.Chosen:
+        if self.learning.model == "trees":
+            return training.by_costs(entry.method, case, self.learning.notion, self.max_gap)
+        sweep = self.made.sweeps[entry.name]
+        return training.by_weight(entry.method, case, self.learning, self.max_gap, sweep)
 
-    def _name(self, method: str, attack: str, division: cases.Division) -> str:
-        """A name holds only what the model depends on, so that cases share equal models."""
-        notion, traits = self.settings["notion"], METHODS[method]
-        parts = [notion, method]
-        if self.settings["trusted"] is None:
-            if traits.reads_labels or notion != "dp":
-                parts.append(attack)
-            if traits.reads_clean or len(division.train) < len(self.split.train):
-                parts.append(f"clean{division.share}")
-        return "-".join(parts)
+    def _validate(self, entry: Entry, chosen: training.Chosen) -> np.ndarray:
+        """Each clean row's decision, by a model that learnt neither from it nor from its person."""
+        clean, mended = entry.case.clean, iter(self.made.refolded.get(entry.name, ()))
+        if not (METHODS[entry.method].reads_clean or entry.case.shares_persons):
+            return chosen.model.score(clean.X) > 0
 
-    def _train(
-        self, name: str, method: str, problem: Problem, encoder: Encoder, flipped: np.ndarray
-    ) -> np.ndarray | None:
-        """Record a method's sweep and its chosen model. Returns the sweep's suspicion."""
-        sweep = SWEEPS[method](problem)
-        place = sweep.choose(problem.max_gap)
-        if np.isnan(sweep.gaps[place]):
+        def decide(_: np.ndarray, held: np.ndarray) -> np.ndarray:
+            case = entry.case.without(held)
+            case = case.relabelled(next(mended)) if entry.method == "repair" else case
+            if chosen.sweep is None:
+                return self._train(entry, case).model.score(clean.X[held]) > 0
+            place = range(chosen.place, chosen.place + 1)
+            (scorer,) = training.sweep(entry.method, case, self.learning, place).scorers
+            return scorer.score(clean.X[held]) > 0
+
+        return out_of_fold(entry.fold, decide)
+
+    def run(self, entry: Entry) -> Run:
+        name, division, flipped = entry.name, entry.division, entry.flipped
+        mending = self.made.mendings.get(name)
+        if name not in self.chosen:
+            case = entry.case.relabelled(mending.soft) if mending else entry.case
+            self.chosen[name] = self._train(entry, case)
+        chosen = self.chosen[name]
+        if np.isnan(chosen.train_gap):
             raise InputError(
-                f"Notion {problem.notion!r} compares groups among the training rows with one "
+                f"Notion {self.learning.notion!r} compares groups among the training rows with one "
                 "label, and fewer than two groups have any. Use more rows, or notion 'dp'."
             )
+        if (name, division.share) not in self._validated:
+            self._validated[name, division.share] = self._validate(entry, chosen)
+        validated, found = self._validated[name, division.share], np.nan
+        if mending and len(flipped):
+            suspects = np.argsort(-mending.suspicion, kind="stable")[: len(flipped)]
+            found = np.isin(suspects, flipped).mean()
+        counts = count(entry.case.clean, validated, attribute=None)
         figures = {
-            "train_gap": sweep.gaps[place],
-            "bound_met": sweep.gaps[place] <= problem.max_gap,
-            "constant": sweep.constant[place],
-            "weight": sweep.weights[place],
-            "reliance": np.nan if sweep.reliance is None else sweep.reliance,
-            "flips_found": np.nan,
+            "train_gap": chosen.train_gap,
+            "validation_gap": chosen.validation_gap,
+            "bound_met": chosen.bound_met,
+            "constant": chosen.constant,
+            "weight": chosen.weight,
+            "reliance": mending.reliance if mending else np.nan,
+            "flips_found": found,
+            "validation_accuracy": float(counts.score()),
+            "validation_constant_accuracy": counts.constant_accuracy(),
+            "train_rows": len(division.train),
+            "clean_rows": len(division.clean),
+            "flipped_rows": len(flipped),
         }
-        if sweep.suspicion is not None and len(flipped):
-            suspects = np.argsort(-sweep.suspicion, kind="stable")[: len(flipped)]
-            figures["flips_found"] = np.isin(suspects, flipped).mean()
-        about = {"study": "poison", "target": self.data.about["target"], "seed": problem.seed}
-        about |= {"method": method, "notion": problem.notion, "weight": float(figures["weight"])}
-        self.models[name] = model_tree(
-            own_rule(encoder, sweep.scorers[place]), self.data.labels, about
+        return Run(
+            name, entry.method, entry.attack, division.share, division.clean, validated, figures
         )
-        last = max(place, sweep.choose(_CURVE_END))
-        scorers = [scorer_to_tree(scorer) for scorer in sweep.scorers[: last + 1]]
-        self.sweeps[name] = {"scorers": scorers, "chosen": place, "figures": figures}
-        if METHODS[method].reads_clean:
-            self._validated[name] = cross_validate(method, problem, place, self.settings["folds"])
-        return sweep.suspicion
-
-    def _validation(self, name: str, problem: Problem) -> np.ndarray:
-        """Whether each clean row is decided rightly, by a model that did not learn from it."""
-        accepted = self._validated.get(name)
-        if accepted is None:
-            scorer = scorer_from_tree(self.models[name]["rule"]["scorer"])
-            accepted = decisions([scorer], problem.clean.X)[0]
-        return accepted == (problem.clean.y > 0)
-
-    def runs(self, division: cases.Division, tick: Callable[[], None]) -> list[Tree]:
-        data, attacks, methods = self.data, self.settings["attacks"], self.settings["methods"]
-        encoder = Encoder.fit(data.table.take(division.train), data.inputs, data.encoding)
-        honest = self._problem(division, encoder)
-        # All the attacks come first, so that a mistake in one is reported at once.
-        flips = {
-            attack["name"]: cases.flips(attack, data, division.train, honest.train, honest.seed)
-            for attack in attacks
-        }
-        runs, right = [], {method: np.zeros(len(honest.clean)) for method in methods}
-        for (attack, flipped), method in product(flips.items(), methods):
-            name = self._name(method, attack, division)
-            if name not in self.models:
-                problem = replace(honest, train=honest.train.flip(flipped))
-                suspicion = self._train(name, method, problem, encoder, flipped)
-                if suspicion is not None and self.settings["trusted"] is not None:
-                    self.suspects = {"rows": division.train, "suspicion": suspicion}
-            validation = self._validation(name, honest)
-            right[method] += validation / len(flips)
-            case = {"attack": attack, "clean_share": division.share, "method": method}
-            figures = self.sweeps[name]["figures"] | {
-                "validation_accuracy": validation.mean(),
-                "train_rows": len(division.train),
-                "clean_rows": len(division.clean),
-                "flipped_rows": len(flipped),
-            }
-            runs.append({"case": case, "figures": figures, "model": name})
-            tick()
-        failed = {
-            run["case"]["method"]
-            for run in runs
-            if run["figures"]["constant"] or not run["figures"]["bound_met"]
-        }
-        best = preferred(right, set(methods) - failed)
-        for run in runs:
-            run["figures"]["preferred"] = run["case"]["method"] == best
-        return runs
 
 
-def fit(data: Dataset, split: Split, settings: Tree, progress: Callable[[int, int], None]) -> Tree:
-    if settings["trusted"] is None:
-        divisions = [cases.simulated(split, share) for share in settings["clean_shares"]]
-    else:
-        divisions = [cases.marked(data, split, settings["trusted"])]
-    total = len(divisions) * len(settings["attacks"]) * len(settings["methods"])
-    fitter, done = _Fitter(data, split, settings), iter(range(1, total + 1))
-    runs = [
-        run
-        for division in divisions
-        for run in fitter.runs(division, lambda: progress(next(done), total))
-    ]
-    return {
-        "notion": settings["notion"],
-        "runs": runs,
-        "models": fitter.models,
-        "sweeps": fitter.sweeps,
-        "suspects": fitter.suspects,
-    }
+def _prefer(entries: list[Entry], runs: list[Run]) -> None:
+    """Mark the preferred method, among the runs with one set of clean rows."""
+    clean, methods = entries[0].case.clean, dict.fromkeys(run.method for run in runs)
+    accepted = {m: np.array([run.validated for run in runs if run.method == m]) for m in methods}
+    failed = {run.method for run in runs if run.figures["constant"] or not run.figures["bound_met"]}
+    useful = {method for method in methods if holds_its_own(clean, accepted[method])}
+    best = preferred(clean, accepted, useful - failed or useful)
+    for run in runs:
+        run.figures["worse_than_constant"] = run.method not in useful
+        run.figures["preferred"] = run.method == best
+
+
+def _curve(chosen: training.Chosen) -> list[Scorer]:
+    if chosen.sweep is None:
+        return []
+    return chosen.sweep.scorers[: 1 + max(chosen.place, chosen.sweep.choose(_CURVE_END))]
+
+
+def fit(
+    settings: Bounded, data: Dataset, split: Split, made: Groundwork, progress: Progress
+) -> Fitted:
+    trials, fitter = Trials(settings.experiment, data, split), _Fitter(settings, made)
+    runs: list[Run] = []
+    for _, same in groupby(trials, key=lambda entry: entry.division.share):
+        entries = list(same)
+        for entry in entries:
+            progress(len(runs), len(trials))
+            runs.append(fitter.run(entry))
+        _prefer(entries, runs[-len(entries) :])
+
+    def saved(run: Run) -> SavedModel:
+        chosen = fitter.chosen[run.model]
+        about = {"study": "poison", "target": data.about.target, "seed": split.seed}
+        about |= {"method": run.method, "notion": fitter.learning.notion}
+        about |= {"weight": chosen.weight} if chosen.sweep else {}
+        return SavedModel.of(Encoded(trials.encoder, chosen.model), data, about)
+
+    curves = {name: _curve(chosen) for name, chosen in fitter.chosen.items()}
+    return Fitted({run.model: saved(run) for run in runs}, runs, trials.encoder, curves)

@@ -79,8 +79,7 @@ def reliance(mended: np.ndarray, alone: np.ndarray, weights: np.ndarray) -> floa
 
 def _chances(rows: Evidence, others: Evidence) -> np.ndarray:
     """The chance of the others' labels, by a logistic model of `rows`."""
-    w = logistic(rows)
-    return expit(others.y * (others.X @ w[:-1] + w[-1]))
+    return expit(others.y * logistic(rows.X, rows.y, rows.weights).score(others.X))
 
 
 def mend(

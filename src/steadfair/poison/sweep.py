@@ -1,53 +1,56 @@
-"""What every method returns, and the choice of the fairness weight."""
+"""A model for each fairness weight, and the choice among them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from steadfair.core.scorers import Scorer
-from steadfair.metrics.acceptance import acceptance_gap
-from steadfair.poison.problem import Problem, rarer_share
+from steadfair.data.sample import Sample
+from steadfair.metrics.census import count
+from steadfair.models.kinds import Scorer
 
-RUNS = 16  # fairness weights trained at once
-CONSTANT_SHARE = 0.02
 _BLOCK_ROWS = 8192
 
 
-def decisions(scorers: list[Scorer], X: np.ndarray) -> np.ndarray:
+def decisions(scorers: Sequence[Scorer], X: np.ndarray) -> np.ndarray:
     """(models, rows): who is accepted. A block of rows stays in the cache for all the models."""
     blocks = np.array_split(X, 1 + len(X) // _BLOCK_ROWS)
     return np.hstack([[scorer.score(block) > 0 for scorer in scorers] for block in blocks])
 
 
+def worst_gap(sample: Sample[Any], accepted: np.ndarray, notion: str) -> np.ndarray:
+    """Each model's gap in its worst attribute. NaN where no two groups can be compared."""
+    attributes = range(len(sample.attributes))
+    return np.fmax.reduce(
+        [count(sample, accepted, None, at).acceptance_gap(notion) for at in attributes]
+    )
+
+
 @dataclass(frozen=True)
 class Sweep:
-    """One model for each fairness weight λ, in rising order, with its figures on training rows."""
+    """The weights λ rise. The figures are on the training rows."""
 
     weights: np.ndarray
     scorers: list[Scorer]
     gaps: np.ndarray
-    positive_rates: np.ndarray
-    # For each training row, the chance that its label is wrong, if the method models that.
-    suspicion: np.ndarray | None = None
-    reliance: float | None = None  # how far the clean rows bear that model out, from 0 to 1
-    rarer_label: float = 0.5  # its share of the training rows
-
-    @property
-    def constant(self) -> np.ndarray:
-        """Which models give almost every row the same answer, more so than the labels do."""
-        rarer = np.minimum(self.positive_rates, 1 - self.positive_rates)
-        return rarer < min(CONSTANT_SHARE, self.rarer_label / 10)
+    constant: np.ndarray
 
     @classmethod
-    def measure(cls, problem: Problem, weights: np.ndarray, scorers: list[Scorer]) -> "Sweep":
-        train = problem.train
-        answers = decisions(scorers, train.X)
-        gaps = [
-            acceptance_gap(accepted, train.y, train.groups, problem.n_groups, problem.notion)
-            for accepted in answers
-        ]
-        rarer = rarer_share(train.y)
-        return cls(weights, scorers, np.array(gaps), np.mean(answers, axis=1), rarer_label=rarer)
+    def measure(
+        cls, train: Sample[np.ndarray], notion: str, weights: np.ndarray, scorers: list[Scorer]
+    ) -> "Sweep":
+        accepted = decisions(scorers, train.X)
+        constant = count(train, accepted, attribute=None).constant()
+        return cls(weights, scorers, worst_gap(train, accepted, notion), constant)
+
+    def __add__(self, heavier: "Sweep") -> "Sweep":
+        return Sweep(
+            np.r_[self.weights, heavier.weights],
+            self.scorers + heavier.scorers,
+            np.r_[self.gaps, heavier.gaps],
+            np.r_[self.constant, heavier.constant],
+        )
 
     def choose(self, max_gap: float) -> int:
         """The smallest weight that meets the bound, or else the one that comes nearest.

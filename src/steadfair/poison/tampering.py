@@ -12,6 +12,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from steadfair.core.scorers import Linear
+
 TRUSTED_WEIGHT = 3.0
 FLIP_CAP = 0.3
 # In nats. Without a price, flips would explain away whatever the classifier fits badly.
@@ -71,14 +73,14 @@ def _log_loss(w: np.ndarray, rows: Evidence) -> tuple[float, np.ndarray]:
     return rows.weights @ np.logaddexp(0, -margins), np.append(slope @ rows.X, slope.sum())
 
 
-def logistic(rows: Evidence) -> np.ndarray:
-    """The weights, then the intercept, of a logistic regression with C = 1."""
+def logistic(X: Any, y: np.ndarray, weights: np.ndarray | None = None) -> Linear:
+    """A logistic regression with C = 1."""
+    from sklearn.linear_model import LogisticRegression
 
-    def loss(w: np.ndarray) -> tuple[float, np.ndarray]:
-        value, slope = _log_loss(w, rows)
-        return value + 0.5 * w[:-1] @ w[:-1], slope + np.append(w[:-1], 0)
-
-    return minimize(loss, np.zeros(rows.X.shape[1] + 1), jac=True, method="L-BFGS-B").x
+    if np.ptp(y) == 0:  # as in a fold of a few trusted rows
+        return Linear(np.zeros(X.shape[1]), float(y[0] * np.log1p(len(y))))
+    model = LogisticRegression(tol=1e-7, max_iter=2000).fit(X, y, weights)
+    return Linear(model.coef_[0], float(model.intercept_[0]))
 
 
 def misfit(model: Tampering, told: Evidence, trusted: Evidence) -> tuple[float, np.ndarray]:
@@ -169,8 +171,9 @@ def _climb(start: Tampering, rows: Evidence, told: Evidence, trusted: Evidence) 
 def read(rows: Evidence, rng: np.random.Generator) -> Reading:
     """The best of six starts: from the trusted labels, and from the opposite of the others."""
     told, trusted = rows.sides(rng)
-    ones, weights = np.ones((2, rows.cell.max() + 1)), (logistic(trusted), -logistic(told))
-    starts = (Tampering(w, a * ones, b * ones) for w, (a, b) in product(weights, GUESSES))
+    lines = logistic(trusted.X, trusted.y, trusted.weights), logistic(told.X, -told.y, told.weights)
+    ones, pairs = np.ones((2, rows.cell.max() + 1)), product(lines, GUESSES)
+    starts = (Tampering(np.append(line.w, line.b), a * ones, b * ones) for line, (a, b) in pairs)
     return best([_climb(start, rows, told, trusted) for start in starts])
 
 

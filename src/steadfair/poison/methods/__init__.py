@@ -1,4 +1,4 @@
-"""One module for each method, named as in the config. Each has `sweep(problem) -> Sweep`."""
+"""What each method is. The modules beside this one hold the objectives of gradient descent."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Method:
     baselines: tuple[str, ...]  # what it is compared with, row by row
+    models: tuple[str, ...] = ("linear", "trees")
     fair: bool = True
     reads_clean: bool = False
     reads_labels: bool = True  # whether the training labels enter its loss
@@ -15,11 +16,13 @@ class Method:
         return self.reads_clean and self.reads_labels
 
 
+# From the least defended to the most.
 METHODS = {
     "plain": Method((), fair=False),
-    "mi": Method(("plain",)),
-    "kde": Method(("plain",)),
-    "clean_only": Method(("kde",), reads_clean=True, reads_labels=False),
-    "fr_train": Method(("clean_only", "mi"), reads_clean=True),
-    "repair": Method(("clean_only", "kde"), reads_clean=True),
+    "mi": Method(("plain",), ("linear",)),
+    "kde": Method(("plain",), ("linear",)),
+    "costs": Method(("plain",), ("trees",)),
+    "clean_only": Method(("kde", "costs"), reads_clean=True, reads_labels=False),
+    "fr_train": Method(("clean_only", "mi"), ("linear",), reads_clean=True),
+    "repair": Method(("clean_only", "kde", "costs"), reads_clean=True),
 }

@@ -12,20 +12,19 @@ import numpy as np
 import optax
 
 from steadfair.nets.mlp import Layers, forward, init_layers, outputs
+from steadfair.poison.case import Case
 from steadfair.poison.descent import (
     Fairness,
     Feed,
     View,
-    batched,
     cross_entropy,
     fairness_grid,
-    feed,
     ridge,
     softplus,
     train_sweep,
 )
 from steadfair.poison.methods import mi
-from steadfair.poison.problem import Problem
+from steadfair.poison.settings import Learning
 from steadfair.poison.sweep import Sweep
 
 SHARPNESS = 3.0
@@ -44,7 +43,7 @@ class Rivals(NamedTuple):
 
 def _verdicts(critic: Layers, rows: View) -> tuple[jax.Array, jax.Array]:
     """The critic's log-odds that each row is clean, were its label favourable, and were it not."""
-    groups = jax.nn.one_hot(rows.group, rows.shares.shape[1])
+    groups = jax.nn.one_hot(rows.group, rows.shares.shape[1]).reshape(len(rows.X), -1)
     both = outputs(critic, jnp.concatenate([rows.X, groups], axis=1))
     return both[:, 0] + both[:, 1], both[:, 0] - both[:, 1]
 
@@ -62,12 +61,11 @@ def disclosure(critic: Layers, predicted: jax.Array, train: View, clean: View) -
     return jnp.log(2.0) - 0.5 * (missed_train + missed_clean)
 
 
-def start(
-    key: jax.Array, sizes: tuple[int, ...], _: Fairness, feeds: tuple[Feed, ...]
-) -> tuple[Layers, Rivals]:
+def start(key: jax.Array, sizes: tuple[int, ...], feeds: tuple[Feed, ...]) -> tuple[Layers, Rivals]:
     shares = feeds[0].shares
     key, critic_key = jax.random.split(key)
-    critic = init_layers(critic_key, (sizes[0] + shares.shape[1], CRITIC_HIDDEN, 2))
+    inputs = sizes[0] + shares.shape[1] * feeds[0].table.group.shape[1]
+    critic = init_layers(critic_key, (inputs, CRITIC_HIDDEN, 2))
     rivals = Rivals(mi.blind_discriminator(shares), critic, CRITIC_OPTIMISER.init(critic))
     return init_layers(key, sizes), rivals
 
@@ -93,12 +91,8 @@ def objective(
     return fairness.mix(loss, leak), Rivals(discriminator, critic, moments)
 
 
-def sweep(problem: Problem) -> Sweep:
-    train, clean = feed(problem, problem.train), feed(problem, problem.clean)
-    feeds = (
-        batched(problem, train),
-        batched(problem, train, CRITIC_BATCH),
-        batched(problem, clean, CRITIC_BATCH),
+def sweep(case: Case, learning: Learning, places: range) -> Sweep:
+    grid = GRID._replace(robustness=np.full(len(GRID.weight), learning.robustness))
+    return train_sweep(
+        case, learning, objective, grid, places, True, start=start, pace=PACE, few=CRITIC_BATCH
     )
-    grid = GRID._replace(robustness=np.full(len(GRID.weight), problem.robustness))
-    return train_sweep(problem, objective, grid, feeds, start=start, pace=PACE)

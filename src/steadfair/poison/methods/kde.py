@@ -2,20 +2,18 @@
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import optax
 
 from steadfair.nets.mlp import Layers, forward
+from steadfair.poison.case import Case
 from steadfair.poison.descent import (
     Fairness,
     View,
-    batched,
     cross_entropy,
     fairness_grid,
-    feed,
     train_sweep,
 )
-from steadfair.poison.problem import Problem
+from steadfair.poison.settings import Learning
 from steadfair.poison.sweep import Sweep
 
 BANDWIDTH = 0.1
@@ -45,7 +43,5 @@ def objective(
     return fairness.mix(cross_entropy(layers, views[-1]), unfairness), state
 
 
-def sweep(problem: Problem, target: np.ndarray | None = None) -> Sweep:
-    """`target`, each row's probability of the favourable label, replaces the labels in the loss."""
-    train = batched(problem, feed(problem, problem.train, target))
-    return train_sweep(problem, objective, GRID, (train,))
+def sweep(case: Case, learning: Learning, places: range, clean_only: bool = False) -> Sweep:
+    return train_sweep(case, learning, objective, GRID, places, clean_only)

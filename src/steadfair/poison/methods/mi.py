@@ -8,17 +8,16 @@ import jax
 import jax.numpy as jnp
 
 from steadfair.nets.mlp import Layers, forward, init_layers
+from steadfair.poison.case import Case
 from steadfair.poison.descent import (
     Fairness,
     Feed,
     View,
-    batched,
     cross_entropy,
     fairness_grid,
-    feed,
     train_sweep,
 )
-from steadfair.poison.problem import Problem
+from steadfair.poison.settings import Learning
 from steadfair.poison.sweep import Sweep
 
 SHARPNESS = 4.0
@@ -66,7 +65,7 @@ def decision(logits: jax.Array, fairness: Fairness) -> jax.Array:
 
 
 def start(
-    key: jax.Array, sizes: tuple[int, ...], _: Fairness, feeds: tuple[Feed, ...]
+    key: jax.Array, sizes: tuple[int, ...], feeds: tuple[Feed, ...]
 ) -> tuple[Layers, jax.Array]:
     return init_layers(key, sizes), blind_discriminator(feeds[0].shares)
 
@@ -80,6 +79,5 @@ def objective(
     return fairness.mix(cross_entropy(layers, train), leak), discriminator
 
 
-def sweep(problem: Problem) -> Sweep:
-    train = batched(problem, feed(problem, problem.train))
-    return train_sweep(problem, objective, GRID, (train,), start=start)
+def sweep(case: Case, learning: Learning, places: range) -> Sweep:
+    return train_sweep(case, learning, objective, GRID, places, start=start)

@@ -4,8 +4,9 @@ import jax
 import numpy as np
 
 from steadfair.nets.mlp import Layers
-from steadfair.poison.descent import Fairness, View, batched, cross_entropy, feed, train_sweep
-from steadfair.poison.problem import Problem
+from steadfair.poison.case import Case
+from steadfair.poison.descent import Fairness, View, cross_entropy, train_sweep
+from steadfair.poison.settings import Learning
 from steadfair.poison.sweep import Sweep
 
 
@@ -15,8 +16,5 @@ def objective(
     return cross_entropy(layers, views[0]), state
 
 
-def sweep(problem: Problem) -> Sweep:
-    unweighted = Fairness(np.zeros(1), np.zeros(1, dtype=bool))
-    return train_sweep(
-        problem, objective, unweighted, (batched(problem, feed(problem, problem.train)),)
-    )
+def sweep(case: Case, learning: Learning, places: range) -> Sweep:
+    return train_sweep(case, learning, objective, Fairness(np.zeros(1), np.zeros(1, bool)), places)

@@ -1,0 +1,108 @@
+"""The settings of the poison study's steps."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from steadfair.core.schema import Schema, Share, Text, one_of
+from steadfair.poison.methods import METHODS
+
+STEPS, FEWEST_STEPS, MOST_STEPS = 300, 100, 10_000
+MOST_UNITS = 512
+ROBUSTNESS = 0.9  # FR-Train's λ₂, against 0.1 for the cross-entropy, which the attacker controls
+RUNS = 16  # fairness weights trained at once
+BATCH = 4096
+
+# Kind → the keys that it needs, and those that it may also have.
+_ATTACK_KEYS = {
+    "none": ((), ()),
+    "margin": (("share",), ()),
+    "group_margin": (("share", "group"), ()),
+    "tree_margin": (("share",), ()),
+    "random": (("share",), ("group", "label")),
+    "region": (("share", "column", "end"), ()),
+    "decoy": (("share",), ()),
+}
+
+
+class AttackConfig(Schema):
+    kind: Annotated[str, one_of(_ATTACK_KEYS)] = Field(
+        description="`none`, `margin`, `group_margin`, `tree_margin`, `random`, `region` or `decoy`."
+    )
+    share: Share | None = Field(
+        default=None, description="The share of all training rows whose labels are flipped."
+    )
+    group: Text | None = Field(
+        default=None, description="For `group_margin` and `random`: the group that is attacked."
+    )
+    label: Literal["favourable", "unfavourable"] | None = Field(
+        default=None, description="For `random`: flip only the rows with this true label."
+    )
+    column: Text | None = Field(default=None, description="For `region`: a numeric input.")
+    end: Literal["low", "high"] | None = Field(
+        default=None, description="For `region`: which end of `column` is flipped."
+    )
+
+    @model_validator(mode="after")
+    def _keys_suit_kind(self) -> Self:
+        needed, optional = _ATTACK_KEYS[self.kind]
+        given = self.model_dump(exclude_none=True, exclude={"kind"})
+        for key in needed:
+            if key not in given:
+                raise ValueError(f"the attack {self.kind!r} needs `{key}`")
+        for key in given:
+            if key not in needed + optional:
+                raise ValueError(f"the attack {self.kind!r} takes no `{key}`")
+        return self
+
+
+class Learning(Schema):
+    """How models are trained, whatever the bound."""
+
+    model: Literal["linear", "trees"] = "linear"
+    notion: str = "dp"
+    hidden: tuple[int, ...] = ()
+    steps: int = STEPS
+    robustness: float = ROBUSTNESS
+
+    @property
+    def linear(self) -> bool:
+        return self.model == "linear" and not self.hidden
+
+
+class Experiment(Schema):
+    """Every model of one seed and notion: the settings of poison_sweep."""
+
+    learning: Learning
+    methods: list[str]
+    attacks: dict[str, AttackConfig]
+    clean_shares: list[float]
+    trusted: str | None
+    folds: int
+
+    def name(self, method: str, attack: str, share: float | None) -> str:
+        """A name holds only what the model depends on, so that cases share equal models."""
+        parts = [self.learning.notion, method]
+        if self.trusted is None:
+            parts += [attack] * self.feels_attacks(method)
+            parts += [f"clean{share}"] * METHODS[method].reads_clean
+        return "-".join(parts)
+
+    def feels_attacks(self, method: str) -> bool:
+        """A penalty for `eo` or `eodds` sorts the training rows by their labels."""
+        sorted_by_label = self.learning.model != "trees" and self.learning.notion != "dp"
+        return METHODS[method].reads_labels or sorted_by_label
+
+
+class Bounded(Schema):
+    """The settings of poison_fit."""
+
+    experiment: Experiment
+    max_gap: float
+
+
+class Judging(Schema):
+    """The settings of poison_evaluate."""
+
+    notion: str
+    trusted: str | None
