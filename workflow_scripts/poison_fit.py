@@ -1,15 +1,16 @@
-"""Flip labels, then fit every method across its fairness weights and validate it."""
+"""Take each method to the bound, validate it on the clean rows, and prefer one."""
 
-from steadfair.core.store import Tree
 from steadfair.core.task import Task, run
 from steadfair.data.dataset import Dataset
 from steadfair.data.splits import Split
-from steadfair.poison.fitting import fit
+from steadfair.poison.fitting import Groundwork, fit
+from steadfair.poison.results import Fitted
+from steadfair.poison.settings import Bounded
 
 
-def main(task: Task) -> Tree:
-    data, split = Dataset.from_tree(task.load("data")), Split(**task.load("split"))
-    return fit(data, split, task.settings, task.progress)
+def main(task: Task) -> Fitted:
+    data, split = task.load("data", Dataset), task.load("split", Split)
+    return fit(task.settings(Bounded), data, split, task.load("sweep", Groundwork), task.progress)
 
 
 if __name__ == "__main__":

@@ -5,9 +5,24 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from steadfair.data.sample import Sample
-from steadfair.poison.scaling import Scaling
+from steadfair.poison.scaling import Scaling, relative_weights
+
+
+def _stacked(first: Any, second: Any) -> Any:
+    """Two arrays, frames or sparse matrices, one above the other."""
+    if first is None:
+        return None
+    if hasattr(first, "columns"):
+        import pandas as pd
+
+        both = pd.concat([first, pd.DataFrame(second, columns=first.columns)], ignore_index=True)
+        return both.astype(dict.fromkeys(first.select_dtypes("category"), "category"))
+    if sparse.issparse(first):
+        return sparse.vstack([first, second], format="csr")
+    return np.concatenate([first, second])
 
 
 @dataclass(frozen=True)
@@ -23,6 +38,24 @@ class Case:
     @cached_property
     def scaling(self) -> Scaling:
         return Scaling.of(self.train.X)
+
+    @property
+    def has_groups(self) -> bool:
+        return any(len(groups.names) > 1 for groups in self.train.attributes)
+
+    def together(self) -> Sample[Any]:
+        """The training rows, then the clean rows."""
+        a, b = self.train, self.clean
+        pairs = zip(a.attributes, b.attributes, strict=True)
+        weighted = a.weights is not None or b.weights is not None
+        return Sample(
+            _stacked(a.X, b.X),
+            np.r_[a.y, b.y],
+            tuple(replace(ours, codes=np.r_[ours.codes, theirs.codes]) for ours, theirs in pairs),
+            np.r_[relative_weights(a), relative_weights(b)] if weighted else None,
+            _stacked(a.persons, b.persons),
+            _stacked(a.times, b.times),
+        )
 
     def relabelled(self, soft: np.ndarray) -> "Case":
         return replace(self, train=replace(self.train, y=np.where(soft > 0.5, 1, -1)), soft=soft)

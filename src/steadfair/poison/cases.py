@@ -1,7 +1,7 @@
 """From a split to what the methods are given: training rows, clean rows and flipped labels."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import floor
 
 import numpy as np
@@ -9,11 +9,11 @@ import numpy as np
 from steadfair.core.errors import InputError
 from steadfair.data.dataset import Dataset
 from steadfair.data.encoder import Encoder
-from steadfair.data.folds import assign_folds
 from steadfair.data.groups import FEWEST_ROWS, check_group_sizes
 from steadfair.data.splits import Split, check_both_labels
 from steadfair.poison.attacks import flips
 from steadfair.poison.case import Case
+from steadfair.poison.mending import dealt
 from steadfair.poison.methods import METHODS
 from steadfair.poison.settings import Experiment
 
@@ -74,12 +74,6 @@ class Entry:
     fold: np.ndarray  # of each clean row
 
 
-def encoding(data: Dataset, rows: np.ndarray, trees: bool) -> tuple[Encoder, np.ndarray | None]:
-    """An encoder learnt from these rows, and for trees, which of its columns are codes."""
-    encoder = Encoder.fit(data.table.take(rows), data.inputs, data.encoding)
-    return (encoder.coded(), encoder.coded().holds("codes")) if trees else (encoder, None)
-
-
 class Trials:
     """Every entry of an experiment. No test row is read."""
 
@@ -94,7 +88,9 @@ class Trials:
         check_both_labels(data, rows, "untrusted training rows")
         if any(METHODS[method].fair for method in experiment.methods):
             check_group_sizes(train.attributes, train.y)
-        self.encoder, self._codes = encoding(data, rows, experiment.learning.model == "trees")
+        self.encoder = Encoder.fit(train.X, data.inputs, data.encoding)
+        if experiment.learning.model == "trees":
+            self.encoder = self.encoder.coded()
         # All the attacks come first, so that a mistake in one is reported at once.
         self._flips = {
             name: flips(attack, data, rows, split.seed)
@@ -110,8 +106,8 @@ class Trials:
         for division in self._divisions:
             clean = self._sample.take(division.clean)
             clean = clean.with_inputs(self.encoder.transform(clean.X))
-            honest = Case(self._train, clean, self._seed, self._codes)
-            fold = assign_folds(replace(clean, times=None), experiment.folds, self._seed)
+            honest = Case(self._train, clean, self._seed, self.encoder.holds("codes"))
+            fold = dealt(clean, experiment.folds, self._seed)
             for attack, flipped in self._flips.items():
                 attacked = honest.flipped(flipped)
                 for method in experiment.methods:

@@ -1,69 +1,49 @@
 """Config of a poison study."""
 
 from collections import Counter
+from itertools import product
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from steadfair.core.jobs import Job
-from steadfair.core.schema import Count, Rate, Schema, Several, Share, Text, Whole, one_of
+from steadfair.core.schema import Count, Rate, Several, Share, Text, Whole, one_of
 from steadfair.data.config import AcceptanceNotions, Reserved
 from steadfair.data.plan import DataPlan
 from steadfair.poison.methods import METHODS
-from steadfair.poison.plan import plan_poison
-from steadfair.poison.problem import FEWEST_STEPS, MOST_STEPS, MOST_UNITS, ROBUSTNESS, STEPS
-from steadfair.study.config import Study
-
-# Kind → the keys that it needs, and those that it may also have.
-_ATTACK_KEYS = {
-    "none": ((), ()),
-    "margin": (("share",), ()),
-    "group_margin": (("share", "group"), ()),
-    "random": (("share",), ("group", "label")),
-    "region": (("share", "column", "end"), ()),
-    "decoy": (("share",), ()),
-}
-
-
-class AttackConfig(Schema):
-    kind: Annotated[str, one_of(_ATTACK_KEYS)] = Field(
-        description="`none`, `margin`, `group_margin`, `random`, `region` or `decoy`."
-    )
-    share: Share | None = Field(
-        default=None, description="The share of all training rows whose labels are flipped."
-    )
-    group: Text | None = Field(
-        default=None, description="For `group_margin` and `random`: the group that is attacked."
-    )
-    label: Literal["favourable", "unfavourable"] | None = Field(
-        default=None, description="For `random`: flip only the rows with this true label."
-    )
-    column: Text | None = Field(default=None, description="For `region`: a numeric input.")
-    end: Literal["low", "high"] | None = Field(
-        default=None, description="For `region`: which end of `column` is flipped."
-    )
-
-    @model_validator(mode="after")
-    def _keys_suit_kind(self) -> Self:
-        needed, optional = _ATTACK_KEYS[self.kind]
-        given = self.model_dump(exclude_none=True, exclude={"kind"})
-        for key in needed:
-            if key not in given:
-                raise ValueError(f"the attack {self.kind!r} needs `{key}`")
-        for key in given:
-            if key not in needed + optional:
-                raise ValueError(f"the attack {self.kind!r} takes no `{key}`")
-        return self
+from steadfair.poison.plan import plan_poison, plan_suspects
+from steadfair.poison.settings import (
+    FEWEST_STEPS,
+    MENDED,
+    MOST_STEPS,
+    MOST_UNITS,
+    ROBUSTNESS,
+    STEPS,
+    SUSPECTS,
+    AttackConfig,
+    Bounded,
+    Experiment,
+    Learning,
+)
+from steadfair.study.config import FINAL, Study
 
 
 def _kind_alone(given: Any) -> Any:
     return {"kind": given} if isinstance(given, str) else given
 
 
+def _methods_for(model: Any) -> list[str]:
+    return [name for name, method in METHODS.items() if model in method.models]
+
+
 class PoisonStudy(Study):
     RUN_KEYS: ClassVar = ("notion", "attack", "clean_share", "method")
+    SWEEPS: ClassVar = ("max_gap",)
 
     kind: Literal["poison"] = Field(description="`poison`.")
+    model: Literal["linear", "trees"] = Field(
+        default="linear", description="`linear`, which `hidden` makes a network, or `trees`."
+    )
     attacks: Several[Annotated[AttackConfig, BeforeValidator(_kind_alone)]] = Field(
         default=[AttackConfig(kind="none"), AttackConfig(kind="margin", share=0.2)],
         description="Simulated attacks on the training labels.",
@@ -76,14 +56,20 @@ class PoisonStudy(Study):
         description="A yes/no column that marks the rows whose labels are known to be right. "
         "It takes the place of `attacks` and `clean_shares`.",
     )
+    mended_table: bool = Field(
+        default=False,
+        description="With `trusted`: also write your table with its likelier labels, as mended.csv.",
+    )
     methods: Several[Annotated[str, one_of(METHODS)]] = Field(
-        default=list(METHODS),
-        description=f"Any of {', '.join(f'`{name}`' for name in METHODS)}. A defence brings "
-        "`clean_only` with it, and `trusted` brings `repair`.",
+        default=_methods_for("linear"),
+        description="For `trees`, the default and the choice are `plain`, `costs`, `clean_only` "
+        "and `repair`. A defence brings `clean_only` with it, and `trusted` brings `repair`.",
     )
     notions: AcceptanceNotions = ["dp"]
     max_gap: Rate = Field(
-        default=0.05, description="The bound on the counted gap on the training rows."
+        default=0.05,
+        description="The bound on the counted gap on the training rows, out of fold for `trees`. "
+        "A list makes a sweep.",
     )
     hidden: list[Annotated[Count, Field(le=MOST_UNITS)]] = Field(
         default=[],
@@ -106,16 +92,27 @@ class PoisonStudy(Study):
 
     @model_validator(mode="before")
     @classmethod
-    def _real_use_defaults(cls, given: Any) -> Any:
+    def _defaults(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("model") == "trees":
+            given = {"methods": _methods_for("trees")} | given
         real = isinstance(given, dict) and given.get("trusted") is not None
         return {"attacks": ["none"], "clean_shares": None} | given if real else given
 
     @model_validator(mode="after")
-    def _real_or_simulated(self) -> Self:
+    def _keys_agree(self) -> Self:
         if (self.trusted is None) == (self.clean_shares is None):
             raise ValueError("give either `clean_shares`, to simulate clean rows, or `trusted`")
         if self.trusted is not None and self.attacks != [AttackConfig(kind="none")]:
             raise ValueError("`trusted` takes the table's labels as they are; leave out `attacks`")
+        if self.mended_table and self.trusted is None:
+            raise ValueError("`mended_table` needs `trusted`: simulated attacks spare your table")
+        if self.model == "trees" and (self.hidden or self.steps != STEPS):
+            raise ValueError("trees take neither `hidden` nor `steps`")
+        for name in self.methods:
+            if name not in (known := _methods_for(self.model)):
+                raise ValueError(
+                    f"with `model: {self.model}` the methods are {', '.join(known)}; not {name}"
+                )
         return self
 
     def named_attacks(self) -> dict[str, AttackConfig]:
@@ -127,8 +124,73 @@ class PoisonStudy(Study):
             for place, (name, attack) in enumerate(zip(names, self.attacks, strict=True), 1)
         }
 
+    @property
+    def every_method(self) -> list[str]:
+        """Those that were asked for, and those that they bring."""
+        wanted = {*self.methods, *(() if self.trusted is None else ["repair"])}
+        if any(METHODS[name].defence for name in wanted):
+            wanted.add("clean_only")
+        return [name for name in METHODS if name in wanted]
+
+    def experiment(self, notion: str) -> Experiment:
+        """A key that no method reads takes its default, so that a change to it reruns nothing."""
+        methods = self.every_method
+        robustness = self.robustness if "fr_train" in methods else ROBUSTNESS
+        return Experiment(
+            learning=Learning(
+                model=self.model,
+                notion=notion,
+                hidden=tuple(self.hidden),
+                steps=self.steps,
+                robustness=robustness,
+            ),
+            methods=methods,
+            attacks=self.named_attacks(),
+            clean_shares=self.clean_shares or [],
+            trusted=self.trusted,
+            folds=self.folds if any(METHODS[name].reads_clean for name in methods) else 3,
+        )
+
     def reserved(self) -> Reserved:
-        return Reserved(marks=() if self.trusted is None else (self.trusted,))
+        return (
+            Reserved() if self.trusted is None else Reserved(marks=(self.trusted,), identifier=True)
+        )
 
     def jobs(self, data: DataPlan, seed: int) -> list[Job]:
-        return plan_poison(self, data, seed)
+        split = data.split(self, seed)
+        suspects = [plan_suspects(data, self.trusted, self.mended_table)] if self.trusted else []
+        return [
+            plan_poison(
+                Bounded(experiment=self.experiment(notion), max_gap=self.max_gap),
+                data,
+                split,
+                suspects if notion == self.notions[0] else [],
+            )
+            for notion in self.notions
+        ]
+
+    def model_names(self) -> list[str]:
+        cases = product(self.every_method, self.named_attacks(), self.clean_shares or [None])
+        pairs = product(map(self.experiment, self.notions), cases)
+        return list(dict.fromkeys(experiment.name(*case) for experiment, case in pairs))
+
+    def delivered(self) -> list[str]:
+        return [] if self.trusted is None else [FINAL, SUSPECTS, *[MENDED] * self.mended_table]
+
+    def figure_names(self) -> list[str]:
+        kinds = ["trade-off", *["clean-share"] * (len(self.clean_shares or ()) > 1)]
+        return [
+            f"{kind}-{on}-{notion}"
+            for on, notion, kind in product(self.datasets, self.notions, kinds)
+        ]
+
+    def table_names(self) -> list[str]:
+        methods = self.every_method
+        paired = any(other in methods for name in methods for other in METHODS[name].baselines)
+        return [
+            "results",
+            *["paired"] * paired,
+            *["repairs"] * ("repair" in methods),
+            "groups",
+            "choices",
+        ]

@@ -78,11 +78,7 @@ class _Fitter:
         def decide(_: np.ndarray, held: np.ndarray) -> np.ndarray:
             case = entry.case.without(held)
             case = case.relabelled(next(mended)) if entry.method == "repair" else case
-            if chosen.sweep is None:
-                return self._train(entry, case).model.score(clean.X[held]) > 0
-            place = range(chosen.place, chosen.place + 1)
-            (scorer,) = training.sweep(entry.method, case, self.learning, place).scorers
-            return scorer.score(clean.X[held]) > 0
+            return chosen.refit(case).score(clean.X[held]) > 0
 
         return out_of_fold(entry.fold, decide)
 
@@ -136,10 +132,10 @@ def _prefer(entries: list[Entry], runs: list[Run]) -> None:
         run.figures["preferred"] = run.method == best
 
 
-def _curve(chosen: training.Chosen) -> list[Scorer]:
+def _curve(chosen: training.Chosen, max_gap: float) -> list[Scorer]:
     if chosen.sweep is None:
         return []
-    return chosen.sweep.scorers[: 1 + max(chosen.place, chosen.sweep.choose(_CURVE_END))]
+    return chosen.sweep.scorers[: 1 + max(map(chosen.sweep.choose, (max_gap, _CURVE_END)))]
 
 
 def fit(
@@ -161,5 +157,5 @@ def fit(
         about |= {"weight": chosen.weight} if chosen.sweep else {}
         return SavedModel.of(Encoded(trials.encoder, chosen.model), data, about)
 
-    curves = {name: _curve(chosen) for name, chosen in fitter.chosen.items()}
+    curves = {name: _curve(chosen, settings.max_gap) for name, chosen in fitter.chosen.items()}
     return Fitted({run.model: saved(run) for run in runs}, runs, trials.encoder, curves)

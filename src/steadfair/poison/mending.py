@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from steadfair.data.folds import stratified_folds
+from steadfair.data.folds import assign_folds
 from steadfair.data.sample import Sample
 from steadfair.data.validation import out_of_fold
 from steadfair.poison import features
@@ -32,6 +32,11 @@ class Mending:
     def y(self) -> np.ndarray:
         """The likelier labels."""
         return np.where(self.soft > 0.5, 1.0, -1.0)
+
+
+def dealt(sample: Sample[Any], folds: int, seed: int) -> np.ndarray:
+    """Folds of whole persons, in no order of time: the few trusted rows may share one date."""
+    return assign_folds(replace(sample, times=None), min(folds, len(sample)), seed)
 
 
 def _cells(*samples: Sample[Any]) -> np.ndarray:
@@ -107,12 +112,12 @@ def mend(
     rng = np.random.default_rng([seed, 3])
     reading = read(rows, rng)
     if not linear:
-        fold = np.r_[stratified_folds(untrusted.y, 3, seed), stratified_folds(trusted.y, 3, seed)]
+        fold = np.r_[dealt(untrusted, 3, seed), dealt(trusted, 3, seed)]
         smooth = read(replace(rows, X=features.curved(rows.X, rng)), rng)
         reading = best([_with_trees(each, X, categorical, fold) for each in (reading, smooth)])
 
     told, sure = rows.sides()
-    fold = stratified_folds(trusted.y, _FOLDS, seed)
+    fold = dealt(trusted, _FOLDS, seed)
     alone = out_of_fold(fold, lambda train, held: _chances(sure.take(train), sure.take(held)))
     share = reliance(expit(sure.y * reading.scores[count:]), alone, sure.weights)
     suspicion = reading.suspicion[:count]

@@ -1,62 +1,50 @@
 """The jobs of a poison study, for one data set and seed."""
 
-from typing import TYPE_CHECKING
-
-from steadfair.core.jobs import Job
+from steadfair.core.errors import InputError
+from steadfair.core.jobs import Cost, Job, Size
 from steadfair.data.plan import DataPlan
-from steadfair.poison.methods import METHODS
-from steadfair.poison.sweep import RUNS
-
-if TYPE_CHECKING:
-    from steadfair.poison.config import PoisonStudy
+from steadfair.poison.settings import BATCH, RUNS, Bounded, Experiment, Judging, Ranking
 
 _JAX_MB = 700
-_BATCH_ROWS = 4096
+_MENDING = 300  # passes over the table
 
 
-def _methods(study: "PoisonStudy") -> list[str]:
-    wanted = {*study.methods, *(() if study.trusted is None else ["repair"])}
-    if any(METHODS[name].defence for name in wanted):
-        wanted.add("clean_only")
-    return [name for name in METHODS if name in wanted]
-
-
-def plan_poison(study: "PoisonStudy", data: DataPlan, seed: int) -> list[Job]:
-    """One job trains everything for a notion: starting JAX takes longer than a small sweep."""
-    split = data.split(study, seed)
-    base, methods = {"data": data.prepare, "split": split}, _methods(study)
-    real = study.trusted is not None
-    attacks = [
-        attack.model_dump(exclude_none=True) | {"name": name}
-        for name, attack in study.named_attacks().items()
-    ]
-    shares = study.clean_shares or []
-    settings = study.model_dump(include={"trusted", "max_gap", "hidden", "steps"}) | {
-        "attacks": attacks,
-        "clean_shares": shares,
-        "methods": methods,
-        "robustness": study.robustness if "fr_train" in methods else None,
-        "folds": study.folds if any(METHODS[name].reads_clean for name in methods) else None,
-    }
-
-    size, units = data.size.first(split.settings["rows"]), sum(study.hidden)
+def _training_cost(experiment: Experiment, size: Size) -> Cost:
+    learning = experiment.learning
+    cases = len(experiment.attacks) * max(1, len(experiment.clean_shares))
+    models = cases * len(experiment.methods) * (RUNS + experiment.folds)
+    if learning.model == "trees":
+        return size.cost(passes=_MENDING * models / 4, extra_mb=2e-3 * size.rows)
     # Each model is scored on the whole table, but trained on batches, whatever the table's size.
-    models = len(attacks) * max(1, len(shares)) * len(methods) * (RUNS + study.folds)
-    batches = study.steps * min(1, _BATCH_ROWS / size.rows)
-    width = 1 + units * (1 + max(study.hidden, default=0) / size.columns) / 10
-    batch_mb = 16 * RUNS * _BATCH_ROWS * units / 1e6 + 20 * study.steps * _BATCH_ROWS / 1e6
-    # `repair` scores the whole table at once, and every model's weights are kept.
-    table_mb = 8 * size.rows * units / 1e6
-    weights_mb = 16 * models * units * (size.columns + max(study.hidden, default=0)) / 1e6
-    extra_mb = _JAX_MB + batch_mb + table_mb + weights_mb
-    fit_cost = size.cost(passes=models * width * (2 + batches), extra_mb=extra_mb)
-    test_cost = data.size.cost(passes=models * width, extra_mb=weights_mb)
-    return [
-        Job(
-            "poison_evaluate",
-            {"trusted": study.trusted, "deliver": real and notion == study.notions[0]},
-            base | {"fit": Job("poison_fit", settings | {"notion": notion}, base, fit_cost)},
-            test_cost,
-        )
-        for notion in study.notions
-    ]
+    units, widest = sum(learning.hidden), max(learning.hidden, default=0)
+    batches = learning.steps * min(1, BATCH / size.rows)
+    width = 1 + units * (1 + widest / size.columns) / 10
+    batch_mb = (16 * RUNS * units + 20 * learning.steps) * BATCH / 1e6
+    weights_mb = 16 * models * units * (size.columns + widest) / 1e6
+    passes = models * width * (2 + batches) + _MENDING * cases
+    return size.cost(passes=passes, extra_mb=_JAX_MB + batch_mb + weights_mb)
+
+
+def plan_suspects(data: DataPlan, trusted: str, mended_table: bool) -> Job:
+    """One job serves every seed, since it takes no split."""
+    if mended_table and data.config.builtin:
+        raise InputError("`mended_table` is for a table of your own.")
+    return Job(
+        "poison_suspects",
+        Ranking(trusted=trusted, dataset=data.config if mended_table else None),
+        {"data": data.prepare},
+        data.size.cost(passes=_MENDING, extra_mb=2e-3 * data.size.rows),
+        files={"table": data.prepare.files["table"]} if mended_table else {},
+    )
+
+
+def plan_poison(settings: Bounded, data: DataPlan, split: Job, suspects: list[Job]) -> Job:
+    """A job takes all of a notion's methods: starting JAX takes longer than a small sweep."""
+    experiment, base = settings.experiment, {"data": data.prepare, "split": split}
+    cost = _training_cost(experiment, data.size.first(split.settings.model_dump()["rows"]))
+    notion = experiment.learning.notion
+    shared = Job("poison_sweep", experiment, base, cost, notion)
+    fit = Job("poison_fit", settings, {**base, "sweep": shared}, cost, notion)
+    judging = Judging(notion=notion, trusted=experiment.trusted)
+    inputs: dict[str, Job | list[Job]] = {**base, "fit": fit, "suspects": suspects}
+    return Job("poison_evaluate", judging, inputs, _training_cost(experiment, data.size), notion)

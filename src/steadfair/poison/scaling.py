@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from steadfair.core.errors import InputError
 from steadfair.core.scorers import Linear, Network
 from steadfair.data.sample import Sample
 
@@ -11,6 +12,10 @@ from steadfair.data.sample import Sample
 def relative_weights(sample: Sample[object]) -> np.ndarray:
     """With a mean of 1, so that their unit does not set the strength of a prior."""
     weights = np.ones(len(sample)) if sample.weights is None else sample.weights
+    if not weights.any():
+        raise InputError(
+            "The training rows, the clean rows or a fold of those all have a weight of 0."
+        )
     return weights / weights.mean()
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from steadfair.core.schema import Schema, Share, Text, one_of
+from steadfair.data.config import DatasetConfig
 from steadfair.poison.methods import METHODS
 
 STEPS, FEWEST_STEPS, MOST_STEPS = 300, 100, 10_000
@@ -12,6 +13,7 @@ MOST_UNITS = 512
 ROBUSTNESS = 0.9  # FR-Train's λ₂, against 0.1 for the cross-entropy, which the attacker controls
 RUNS = 16  # fairness weights trained at once
 BATCH = 4096
+SUSPECTS, MENDED = "suspects.csv", "mended.csv"
 
 # Kind → the keys that it needs, and those that it may also have.
 _ATTACK_KEYS = {
@@ -106,3 +108,10 @@ class Judging(Schema):
 
     notion: str
     trusted: str | None
+
+
+class Ranking(Schema):
+    """The settings of poison_suspects. With a `dataset`, its mended table is written too."""
+
+    trusted: str
+    dataset: DatasetConfig | None

@@ -1,48 +1,42 @@
 """Train one method to a bound. The study's steps and the estimators both come here."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
-<<<<<<< HEAD
-from steadfair.data.folds import stratified_folds
-from steadfair.poison.methods import clean_only, fr_train, kde, mi, plain, repair
-from steadfair.poison.problem import Problem
-from steadfair.poison.sweep import Sweep, decisions
-=======
 from steadfair.data.folds import assign_folds
-from steadfair.data.sample import joined
+from steadfair.data.sample import Sample
 from steadfair.metrics.census import count
 from steadfair.models.bounds import Bound
-from steadfair.models.costs import Learner, TreeLearner, fit_fair
+from steadfair.models.costs import fit_at, fit_fair
+from steadfair.models.gains import Stakes
+from steadfair.models.learners import Learner, TreeLearner
 from steadfair.poison.case import Case
-from steadfair.poison.mending import Mending, mend
+from steadfair.poison.mending import Mending, dealt, mend
 from steadfair.poison.methods import METHODS
 from steadfair.poison.scaling import relative_weights
 from steadfair.poison.settings import RUNS, Learning
 from steadfair.poison.sweep import Sweep, worst_gap
 from steadfair.poison.tampering import logistic
-from steadfair.trees.boost import Boosting, fit_trees
->>>>>>> 6fb7b24 (Port the poison methods to Sample and Counts)
+from steadfair.trees.size import choose_size
 
 _FOLDS = 3
-_FEW_ROWS = Boosting(trees=50, leaves=6, min_leaf=5)
+_SMALL_LEAF = 5  # rows, for trees on the clean rows alone
 
 
 @dataclass(frozen=True)
 class Chosen:
     model: Any  # a scorer, or the user's estimator
+    refit: Callable[[Case], Any]  # the model of other rows, with the same choices
     train_gap: float
     constant: bool
     bound_met: bool
     validation_gap: float = np.nan  # out of fold. Under costs on rows, the bound is on this gap
+    weight: float = np.nan
     sweep: Sweep | None = None
-    place: int = 0
-
-    @property
-    def weight(self) -> float:
-        return np.nan if self.sweep is None else float(self.sweep.weights[self.place])
 
 
 def mending(case: Case, learning: Learning) -> Mending:
@@ -52,7 +46,10 @@ def mending(case: Case, learning: Learning) -> Mending:
 
 
 def sweep(method: str, case: Case, learning: Learning, places: range = range(RUNS)) -> Sweep:
-    """A method's models at these places in its grid of fairness weights. `repair` is `kde`."""
+    """A method's models at these places in its grid of fairness weights.
+
+    `repair` is `kde` on a case that was mended.
+    """
     train, scaling = case.train, case.scaling
     if method == "plain" and learning.linear:
         line = logistic(scaling.apply(train.X), train.y, relative_weights(train))
@@ -70,40 +67,58 @@ def by_weight(
 ) -> Chosen:
     """The lightest fairness weight that meets the bound. `found` is the first round, if it ran."""
     # With one group every weight gives the same model.
-    several = any(len(groups.names) > 1 for groups in case.train.attributes)
-    found = found or sweep(method, case, learning, range(RUNS if several else 1))
+    found = found or sweep(method, case, learning, range(RUNS if case.has_groups else 1))
     if METHODS[method].fair and (found.gaps > max_gap).all():
         found += sweep(method, case, learning, range(RUNS, 2 * RUNS))
-    place = found.choose(max_gap)
-    gap, constant = float(found.gaps[place]), bool(found.constant[place])
-    return Chosen(found.scorers[place], gap, constant, gap <= max_gap, sweep=found, place=place)
+    at = found.choose(max_gap)
+    return Chosen(
+        found.scorers[at],
+        lambda other: sweep(method, other, learning, range(at, at + 1)).scorers[0],
+        float(found.gaps[at]),
+        bool(found.constant[at]),
+        bool(found.gaps[at] <= max_gap),
+        weight=float(found.weights[at]),
+        sweep=found,
+    )
+
+
+def _trees(case: Case, rows: Sample[np.ndarray], target: np.ndarray) -> TreeLearner:
+    fold = dealt(rows, _FOLDS, case.seed)
+    size = choose_size(rows.X, target, rows.weights, fold, categorical=case.categorical)
+    return TreeLearner(case.categorical, size=size)
+
+
+def _stakes(method: str, case: Case) -> Stakes:
+    clean = case.clean
+    if method == "clean_only":
+        # The bound needs more rows than the clean ones, so a model of those labels the others.
+        trees = _trees(case, clean, clean.y)
+        trees = replace(trees, size=replace(trees.size, min_leaf=_SMALL_LEAF))
+        alone = trees.fit(clean.X, clean.y, relative_weights(clean))
+        case = case.relabelled(expit(alone.score(case.train.X)))
+    if case.soft is None:
+        return Stakes(case.train)
+    return Stakes(case.together(), np.r_[case.soft, clean.y > 0])
 
 
 def by_costs(
-    method: str, case: Case, notion: str, max_gap: float, learner: Learner[Any] | None = None
+    method: str, case: Case, notion: str, max_gap: float, given: Learner[Any] | None = None
 ) -> Chosen:
-    """Costs on rows, for boosted trees or the `learner` given. `repair` adds the clean rows."""
-    learner, clean = learner or TreeLearner(case.categorical), case.clean
-    if method == "clean_only":
-        # The bound needs more rows than the clean ones, so their model labels the others.
-        alone = fit_trees(
-            clean.X, clean.y, clean.weights, categorical=case.categorical, size=_FEW_ROWS
-        )
-        case = case.relabelled(1 / (1 + np.exp(-alone.score(case.train.X))))
-    rows, soft = case.train, case.soft
-    if soft is not None:
-        rows, soft = joined(rows, clean), np.r_[soft, clean.y > 0]
-    several = any(len(groups.names) > 1 for groups in rows.attributes)
-    fair = fit_fair(
-        learner,
-        rows,
-        assign_folds(replace(rows, y=np.where(rows.y > 0, 1, -1)), _FOLDS, case.seed),
-        [Bound("acceptance_gap", max_gap, notion)] * several,
-        soft=soft,
-        rounds=12 if METHODS[method].fair else 1,
+    """Costs on rows, for boosted trees or the learner given. Mended rows join the clean ones."""
+    stakes = _stakes(method, case)
+    rows, soft = stakes.sample, stakes.soft
+    learner = given or _trees(case, rows, rows.y if soft is None else soft)
+    # `plain` is measured against a bound that always holds.
+    bound = Bound("acceptance_gap", max_gap if METHODS[method].fair else 1.0, notion)
+    fold = assign_folds(rows, _FOLDS, case.seed)
+    fair = fit_fair(learner, stakes, fold, [bound] if case.has_groups else [])
+    validated = fair.chosen.figures[0] if case.has_groups else np.nan
+    accepted = learner.accepts(fair.model, rows.X)
+    return Chosen(
+        fair.model,
+        lambda other: fit_at(learner, _stakes(method, other), fair.multipliers),
+        float(worst_gap(rows, accepted, notion)),
+        bool(count(rows, accepted, attribute=None).constant()),
+        bool(validated <= max_gap),
+        validated,
     )
-    accepted = learner.accepts(fair.model, case.train.X)
-    constant = fair.chosen.constant or bool(count(case.train, accepted, attribute=None).constant())
-    validated = fair.chosen.figures[0] if several else np.nan
-    gap = float(worst_gap(case.train, accepted, notion))
-    return Chosen(fair.model, gap, constant, validated <= max_gap, validated)

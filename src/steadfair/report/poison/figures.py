@@ -1,100 +1,105 @@
-"""The figures of a poison study: a pair for each data set and notion, with a panel an attack."""
+"""The figures of a poison study, for each data set and notion, with a panel for each attack."""
 
+from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure as Drawing
 
-from steadfair.report.parts import Figure, StudyResult, number
-from steadfair.report.poison.frames import most_clean, percent
+from steadfair.poison.config import PoisonStudy
+from steadfair.report.numbers import number
+from steadfair.report.parts import Figure
+from steadfair.report.poison.frames import percent
 from steadfair.report.style import colour, marker, panels, shared_legend
+from steadfair.study.result import Tables
+
+_ACCURACY, _GAP = ["accuracy", "accuracy_low", "accuracy_high"], ["gap", "low", "high"]
 
 
-def _by_attack(study: StudyResult, runs: pd.DataFrame) -> tuple[Drawing, dict[str, Any]]:
+def _by_attack(study: PoisonStudy, runs: pd.DataFrame) -> tuple[Drawing, dict[str, Any]]:
     attacks = runs.groupby("attack", sort=False)[["flipped_rows", "train_rows"]].mean()
     drawing, axes = panels(len(attacks), 2 if len(attacks) == 4 else 3)
-    unattacked = "No attack" if study.config["trusted"] is None else "Labels as they are"
+    unattacked = "No attack" if study.trusted is None else "Labels as they are"
     for each, (attack, (flipped, rows)) in zip(axes, attacks.iterrows(), strict=True):
         each.set_title(f"{attack}: {flipped / rows:.0%} flipped" if flipped else unattacked)
-        each.set_ylabel("Test accuracy")
+        each.set_ylabel("Test accuracy" if study.trusted is None else "Accuracy on trusted rows")
     return drawing, dict(zip(attacks.index, axes, strict=True))
 
 
-def _look(method: str) -> dict[str, Any]:
-    return {"color": colour(method), "marker": marker(method), "label": method}
+def _look(method: Any) -> dict[str, Any]:
+    return {"color": colour(method), "marker": marker(method), "label": method, "elinewidth": 0.9}
+
+
+def _point(runs: pd.DataFrame, columns: list[str]) -> tuple[float, np.ndarray]:
+    """A figure, and how far its bar reaches: one seed's interval, or the range over several."""
+    ends = runs[columns].iloc[0] if len(runs) == 1 else runs[columns[0]].agg(["mean", "min", "max"])
+    value, low, high = ends.to_numpy(float)
+    return value, np.array([[value - low], [high - value]]).clip(0)
+
+
+def _bars(tables: Tables) -> str:
+    if tables.seeds == 1:
+        return "Bars are 95% intervals."
+    return f"Marks are means over {tables.seeds} seeds, and bars their range."
 
 
 def _mean_curve(curves: pd.DataFrame) -> np.ndarray:
     """Gaps and accuracies at each weight. A seed whose curve ends early stays at its end."""
-    lines = [np.array(each) for each in zip(curves["gap"], curves["accuracy"], strict=True)]
-    places = np.arange(max(line.shape[1] for line in lines))
-    return np.mean([line.take(places, axis=1, mode="clip") for line in lines], axis=0)
+    wide = curves.pivot(index="place", columns="seed", values=["gap", "accuracy"]).ffill()
+    return np.array([wide[figure].mean(axis=1) for figure in ("gap", "accuracy")])
 
 
-def _trade_off(study: StudyResult, name: str, runs: pd.DataFrame, curves: pd.DataFrame) -> Figure:
-    drawing, axes = _by_attack(study, runs)
-    means = runs.groupby(["attack", "method"], sort=False)[["gap", "accuracy"]].mean()
-    for (attack, method), each in curves.groupby(["attack", "method"], sort=False):
-        axes[attack].plot(*_mean_curve(each), color=colour(method), lw=1.2, alpha=0.8)
-        axes[attack].plot(*means.loc[attack, method], **_look(method), ls="", ms=7, zorder=3)
-    honest = curves[(curves["attack"] == "none") & curves["method"].isin(["mi", "kde"])]
-    for attack, each in axes.items():
-        if attack != "none" and len(honest):
-            method = honest["method"].iloc[0]
-            reference = _mean_curve(honest[honest["method"] == method])
-            each.plot(*reference, color="0.5", ls=":", lw=1.8, label=f"{method}, no attack")
-        each.axvline(study.config["max_gap"], color="black", ls="--", lw=0.8, label="bound")
-        each.set_xlabel("Test gap")
-        each.set_xlim(left=0)
+def _trade_off(study: PoisonStudy, name: str, tables: Tables) -> Figure:
+    (drawing, axes), described = _by_attack(study, tables.runs), []
+    for (attack, method), runs in tables.runs.groupby(["attack", "method"], sort=False):
+        (gap, across), (accuracy, up) = _point(runs, _GAP), _point(runs, _ACCURACY)
+        panel, curves = axes[str(attack)], tables.where(attack=attack, method=method).curves
+        panel.errorbar(gap, accuracy, up, across, **_look(method), ls="", ms=7, zorder=3)
+        if len(curves):
+            panel.plot(*_mean_curve(curves), color=colour(str(method)), lw=1.2, alpha=0.45)
+        described.append(f"{attack}, {method}: accuracy {number(accuracy)}, gap {number(gap)}")
+    for panel in axes.values():
+        panel.axvline(study.max_gap, color="black", ls="--", lw=0.8, label="bound")
+        panel.set_xlabel("Test acceptance gap")
+        panel.set_xlim(left=0)
     shared_legend(drawing)
-    described = "; ".join(
-        f"{attack}, {method}: accuracy {number(row['accuracy'])}, gap {number(row['gap'])}"
-        for (attack, method), row in means.iterrows()
-    )
+    lines = " A pale line follows a method across its fairness weights." * (len(tables.curves) > 0)
     return Figure(
         f"trade-off-{name}",
         drawing,
-        f"Accuracy against gap ({name}, {percent(runs['clean_share'].max())} clean). Upper left is "
-        "better. A line follows a method across its fairness weights, and a mark is the model that "
-        "it chose; both are means over seeds. Each panel has its own scale.",
-        f"Accuracy against gap. {described}",
+        f"Accuracy against gap ({name}, {percent(tables.runs['clean_share'].max())} clean). Upper "
+        f"left is better. {_bars(tables)}{lines}{' Each panel has its own scale.' * (len(axes) > 1)}",
+        f"Accuracy against gap. {'; '.join(described)}",
     )
 
 
-def _clean_share(study: StudyResult, name: str, runs: pd.DataFrame) -> Figure:
-    drawing, axes = _by_attack(study, runs)
-    shares, methods = sorted(runs["clean_share"].unique()), list(runs["method"].unique())
-    columns = ["accuracy", "accuracy_low", "accuracy_high"]
-    means = runs.groupby(["attack", "method", "clean_share"])[columns].mean()
-    aside = 0.08 * (np.arange(len(methods)) - (len(methods) - 1) / 2)
-    for attack, each in axes.items():
-        for method, offset in zip(methods, aside, strict=True):
-            accuracy, low, high = means.loc[attack, method].to_numpy().T
-            places = np.arange(len(shares)) + offset
-            each.vlines(places, low, high, color=colour(method), lw=1)
-            each.plot(places, accuracy, **_look(method), lw=1.2, ms=6)
-        each.set_xticks(range(len(shares)), map(percent, shares))
-        each.set(xlabel="Clean rows, as a share of the training rows")
-        each.set_xlim(-0.4, len(shares) - 0.6)
+def _clean_share(study: PoisonStudy, name: str, tables: Tables) -> Figure:
+    (drawing, axes), described = _by_attack(study, tables.runs), []
+    shares, methods = sorted(study.clean_shares or ()), study.every_method
+    for (attack, panel), (place, method) in product(axes.items(), enumerate(methods)):
+        runs = tables.where(attack=attack, method=method).runs.groupby("clean_share")
+        accuracies, bars = zip(*(_point(each, _ACCURACY) for _, each in runs), strict=True)
+        across = np.arange(len(shares)) + 0.08 * (place - (len(methods) - 1) / 2)
+        panel.errorbar(across, accuracies, np.hstack(bars), **_look(method), lw=1.2, ms=6)
+        described.append(f"{attack}, {method}: {', '.join(map(number, accuracies))}")
+    for panel in axes.values():
+        panel.set_xticks(range(len(shares)), map(percent, shares))
+        panel.set(xlabel="Clean rows, as a share of the training rows")
+        panel.set_xlim(-0.4, len(shares) - 0.6)
     shared_legend(drawing)
-    described = "; ".join(
-        f"{attack}, {method}, {percent(share)} clean: {number(accuracy)}"
-        for (attack, method, share), accuracy in means["accuracy"].items()
-    )
     return Figure(
         f"clean-share-{name}",
         drawing,
-        f"Accuracy against the size of the clean set ({name}). Bars are 95% intervals for one "
-        "seed's test rows. A defence is of use where it stands above clean_only.",
-        f"Accuracy against the share of clean rows. {described}",
+        f"Accuracy against the size of the clean set ({name}). {_bars(tables)}",
+        f"Accuracy with {', '.join(map(percent, shares))} clean rows. {'; '.join(described)}",
     )
 
 
-def every_figure(study: StudyResult) -> list[Figure]:
-    curves, figures = most_clean(study.records("curves")).groupby(["dataset", "notion"]), []
-    for key, runs in study.runs.groupby(["dataset", "notion"], sort=False):
-        name = "-".join(key)
-        figures.append(_trade_off(study, name, most_clean(runs), curves.get_group(key)))
-        figures.append(_clean_share(study, name, runs))
-    return figures
+def every_figure(study: PoisonStudy, tables: Tables) -> Iterator[Figure]:
+    for dataset, notion in product(study.datasets, study.notions):
+        own, name = tables.where(dataset=dataset, notion=notion), f"{dataset}-{notion}"
+        yield _trade_off(study, name, own.where(clean_share=own.runs["clean_share"].max()))
+        if len(study.clean_shares or ()) > 1:
+            yield _clean_share(study, name, own)

@@ -4,18 +4,18 @@ from collections.abc import Callable
 
 import pandas as pd
 
+from steadfair.poison.config import PoisonStudy
 from steadfair.poison.methods import METHODS
-from steadfair.report.parts import StudyResult, Table, mean_and_spread, number
+from steadfair.report.numbers import number
+from steadfair.report.parts import Table, mean_and_spread
 from steadfair.report.poison.frames import CASE, most_clean, percent
 from steadfair.report.tabulate import (
     case_table,
-    differences,
     marked_preferred,
     mean_interval,
     over_seeds,
 )
-
-_STRATA = {"dp": ["all"], "eo": ["favourable"], "eodds": ["favourable", "unfavourable"]}
+from steadfair.study.result import Tables
 
 
 def _table(
@@ -26,54 +26,68 @@ def _table(
     *more_keys: str,
 ) -> Table:
     """An attack at a time."""
+    if "attribute" in frame and frame["attribute"].nunique() > 1:
+        more_keys = ("attribute", *more_keys)
     frame = pd.concat(attacked for _, attacked in frame.groupby(CASE[:3], sort=False))
     frame = frame.assign(clean_share=frame["clean_share"].map(percent))
     return case_table(name, caption, frame, [*CASE, "method", *more_keys], row)
 
 
-def _results(study: StudyResult) -> Table:
+def _bounded_gap(runs: pd.DataFrame) -> dict[str, str]:
+    if runs["validation_gap"].notna().any():
+        return {"Validated gap": number(runs["validation_gap"].mean())}
+    return {"Training gap": number(runs["train_gap"].mean())}
+
+
+def _results(study: Tables) -> Table:
     def row(runs: pd.DataFrame) -> dict[str, str]:
         return {
             "Accuracy": mean_interval(runs, "accuracy", "accuracy_"),
-            "Over seeds": f"± {number(runs['accuracy'].std())}" if study.seeds > 1 else "",
-            "Training gap": number(runs["train_gap"].mean()),
+            **_bounded_gap(runs),
             "Test gap": mean_interval(runs, "gap"),
             "Disparate impact": number(runs["disparate_impact"].mean(), 2),
         }
 
-    caption = f"Test figures with 95% intervals{over_seeds(study)}."
+    caption = f"Test figures{over_seeds(study)}."
     repeated = study.runs.duplicated(["notion", "attack", "model_file"])
     if repeated.any():
         caption += " A method that ignores the clean rows is listed once for each attack."
     return _table("results", caption, study.runs[~repeated], row)
 
 
-def _paired(study: StudyResult, paired: pd.DataFrame) -> Table:
+def _paired(study: Tables) -> Table:
+    def row(each: pd.DataFrame) -> dict[str, str]:
+        return {
+            f"{name.title()} − baseline's": mean_interval(each, name, f"{name}_", signed=True)
+            for name in ("accuracy", "gap")
+        }
+
+    paired = study.pairs
     repeats = ~paired["method"].map(lambda name: METHODS[name].reads_clean)
     paired = paired[~repeats | paired.index.isin(most_clean(paired).index)]
-    row = differences({"accuracy": "Accuracy − baseline's", "gap": "Gap − baseline's"})
-    caption = f"Paired differences on the same test rows, with 95% intervals{over_seeds(study)}."
+    caption = f"Paired differences on the same test rows{over_seeds(study)}."
     return _table("paired", caption, paired, row, "baseline")
 
 
-def _groups(study: StudyResult) -> Table:
+def _groups(study: Tables) -> Table:
     def row(each: pd.DataFrame) -> dict[str, str]:
         return {
-            "Test rows": f"{each['rows'].mean():,.0f}",
-            "Accepted": mean_interval(each, "value"),
+            "Rows": f"{each['rows'].mean():,.0f}",
+            "Accepted": mean_interval(each, "accepted", "accepted_"),
         }
 
-    frame = most_clean(study.records("groups"))
-    frame = frame.assign(among=[_STRATA[each.notion][each.stratum] for each in frame.itertuples()])
-    caption = f"Each group's share accepted{over_seeds(study)}."
-    return _table("groups", caption, frame, row, "among", "name")
+    caption = (
+        f"Each group's share accepted{over_seeds(study)}. With weights or persons, Rows is the "
+        "number of independent rows that the group is worth."
+    )
+    return _table("groups", caption, most_clean(study.groups), row, "among", "name")
 
 
-def _choices(study: StudyResult) -> Table:
+def _choices(study: Tables) -> Table:
     def row(one: pd.DataFrame) -> dict[str, str]:
         return {
-            "Weight λ": number(one["weight"].iloc[0]),
-            "Training gap": number(one["train_gap"].iloc[0]),
+            "Weight λ": number(one["weight"].iloc[0]) if one["weight"].notna().all() else "",
+            **_bounded_gap(one),
             "Validated accuracy": number(one["validation_accuracy"].iloc[0]),
         }
 
@@ -81,12 +95,13 @@ def _choices(study: StudyResult) -> Table:
     caption = (
         f"What was chosen for seed {study.first_seed}. Accuracy is validated on the clean rows, by "
         "cross-validation where a method learns from them. Of the methods that meet the bound and "
-        "are within one standard error of the best, the most defended is preferred."
+        "are within one standard error of the best, and of one decision for everyone, the most "
+        "defended is preferred."
     )
     return _table("choices", caption, marked_preferred(runs), row)
 
 
-def _repairs(runs: pd.DataFrame) -> Table:
+def _repairs(study: Tables) -> Table:
     def row(each: pd.DataFrame) -> dict[str, str]:
         flipped = each["flipped_rows"].any()
         return {
@@ -97,18 +112,19 @@ def _repairs(runs: pd.DataFrame) -> Table:
             "Found": mean_and_spread(each["flips_found"]) if flipped else "",
         }
 
-    caption = "Reliance is 1 unless the clean rows contradict the repaired labels."
+    runs = study.where(method="repair").runs
+    caption = "Reliance is 1 unless the clean rows contradict the mended labels."
     if runs["flipped_rows"].any():
         caption += " Found is the share of the flipped rows among as many of the most suspect."
     return _table("repairs", caption, runs, row)
 
 
-def every_table(study: StudyResult) -> list[Table]:
-    paired, repairs = study.records("paired"), study.runs.dropna(subset="reliance")
-    return [
-        _results(study),
-        *([] if paired.empty else [_paired(study, paired)]),
-        *([] if repairs.empty else [_repairs(repairs)]),
-        _groups(study),
-        _choices(study),
-    ]
+def every_table(study: PoisonStudy, tables: Tables) -> list[Table]:
+    makers = {
+        "results": _results,
+        "paired": _paired,
+        "repairs": _repairs,
+        "groups": _groups,
+        "choices": _choices,
+    }
+    return [makers[name](tables) for name in study.table_names()]

@@ -1,0 +1,88 @@
+"""Every untrusted label of a user's table, ranked by the chance that it is wrong.
+
+The ranking learns from test rows too, so no model and no test figure may depend on it.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from steadfair.core.errors import InputError
+from steadfair.data.config import DatasetConfig
+from steadfair.data.dataset import Dataset
+from steadfair.data.encoder import Encoder
+from steadfair.data.files import table_digest
+from steadfair.data.formats import read_cells
+from steadfair.data.groups import FEWEST_ROWS
+from steadfair.data.header import Layout
+from steadfair.data.splits import check_both_labels
+from steadfair.data.tables import to_frame
+from steadfair.data.write import csv_text
+from steadfair.poison.mending import mend
+from steadfair.poison.results import Suspects
+from steadfair.poison.settings import MENDED, SUSPECTS, Ranking
+
+
+def _words(data: Dataset, y: np.ndarray) -> np.ndarray:
+    return np.where(y > 0, data.labels.favourable, data.labels.unfavourable)
+
+
+def _ranked(data: Dataset, rows: np.ndarray, suspicion: np.ndarray) -> pd.DataFrame:
+    attributes = data.sample.attributes
+    columns = [
+        ("row", data.table.lines),
+        *data.identifiers.items(),
+        *(
+            (each.name if len(attributes) > 1 else "group", np.array([*each.names, ""])[each.codes])
+            for each in attributes
+        ),
+        ("label", _words(data, data.y)),
+    ]
+    frame = pd.concat([pd.Series(values[rows], name=name) for name, values in columns], axis=1)
+    frame.insert(len(columns), "suspicion", suspicion.round(4), allow_duplicates=True)
+    return frame.iloc[np.argsort(-suspicion, kind="stable")]
+
+
+def _mended(
+    data: Dataset, config: DatasetConfig, path: Path, rows: np.ndarray, suspicion: np.ndarray
+) -> pd.DataFrame:
+    """The user's cells as text, less the columns under `drop` that do not name a row."""
+    layout = Layout(
+        config.header_row, config.separator, config.decimal, config.sheet, config.charset
+    )
+    cells = read_cells(path, [config.target], True, layout)
+    if table_digest(path) != data.about.sha256:
+        raise InputError(f"{path} changed after the run began. Start the run again.")
+    names, target = cells.names(), cells.position(config.target)
+    hidden = {cells.position(name) for name in config.drop} - set(
+        map(cells.position, data.identifiers)
+    )
+    frame = to_frame(cells, text=[names[at] for at in names if at not in hidden], others=False)
+    name, lines, wrong = names[target], data.table.lines[rows], suspicion > 0.5
+    labels = frame[name].astype(object)
+    added = {
+        f"{name}_as_given": frame[name],
+        f"{name}_suspicion": pd.Series(suspicion.round(4), lines),
+    }
+    labels.loc[lines[wrong]] = _words(data, -data.y[rows][wrong])
+    return frame.assign(**{name: labels}, **added)
+
+
+def rank(settings: Ranking, data: Dataset, table: Path | None = None) -> Suspects:
+    trusted = data.table[settings.trusted] > 0
+    rows, clean = (np.flatnonzero((data.y != 0) & side) for side in (~trusted, trusted))
+    if min(len(rows), len(clean)) < FEWEST_ROWS:
+        raise InputError(
+            f"Column {settings.trusted!r} marks {len(clean):,} labelled rows as trusted and leaves "
+            f"{len(rows):,}. Each side needs at least {FEWEST_ROWS}."
+        )
+    check_both_labels(data, clean, f"rows that {settings.trusted!r} marks as trusted")
+    encoder = Encoder.fit(data.table, data.inputs, data.encoding).coded()
+    sample = data.sample.with_inputs(encoder.transform(data.table))
+    found = mend(sample.take(rows), sample.take(clean), categorical=encoder.holds("codes"))
+    frames = {SUSPECTS: _ranked(data, rows, found.suspicion)}
+    if settings.dataset and table:
+        frames[MENDED] = _mended(data, settings.dataset, table, rows, found.suspicion)
+    files = {name: csv_text(frame).encode() for name, frame in frames.items()}
+    return Suspects(files, len(rows), int((found.suspicion > 0.5).sum()), found.reliance)

@@ -1,0 +1,16 @@
+"""Rank every untrusted label, and write the mended table if it is wanted."""
+
+from steadfair.core.task import Task, run
+from steadfair.data.dataset import Dataset
+from steadfair.poison.results import Suspects
+from steadfair.poison.settings import Ranking
+from steadfair.poison.suspects import rank
+
+
+def main(task: Task) -> Suspects:
+    table = task.file("table") if task.has("table") else None
+    return rank(task.settings(Ranking), task.load("data", Dataset), table)
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,16 @@
+"""Flip labels, mend them, and train each method across its fairness weights."""
+
+from steadfair.core.task import Task, run
+from steadfair.data.dataset import Dataset
+from steadfair.data.splits import Split
+from steadfair.poison.fitting import Groundwork, groundwork
+from steadfair.poison.settings import Experiment
+
+
+def main(task: Task) -> Groundwork:
+    data, split = task.load("data", Dataset), task.load("split", Split)
+    return groundwork(task.settings(Experiment), data, split, task.progress)
+
+
+if __name__ == "__main__":
+    run(main)
