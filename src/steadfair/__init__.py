@@ -12,8 +12,8 @@ _HOMES = {
     "evaluate_robustness": "robust.robustness",
     "MIFairClassifier": "poison.estimators",
     "KDEFairClassifier": "poison.estimators",
-    "FRTrainClassifier": "poison.estimators",
-    "LabelRepairClassifier": "poison.estimators",
+    "FRTrainClassifier": "poison.defences",
+    "LabelRepairClassifier": "poison.defences",
     "load_model": "models.file",
 }
 __all__ = list(_HOMES)

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
-from steadfair.poison.problem import Problem, Rows, Scaling
+from steadfair.data.groups import Groups
+from steadfair.data.sample import Sample
+from steadfair.poison.case import Case
 
 
 def draw(count, seed, n_groups=2):
@@ -13,7 +15,7 @@ def draw(count, seed, n_groups=2):
     X[:, 0] += level
     X[:, 3] = level + 0.3 * X[:, 3]
     y = np.where(X[:, :3] @ [1.5, -1.0, 0.5] + rng.logistic(size=count) > 0, 1.0, -1.0)
-    return Rows(X, y, groups)
+    return Sample(X, y, (Groups(groups, tuple("abc"[:n_groups])),))
 
 
 @pytest.fixture(scope="session")
@@ -22,11 +24,10 @@ def rows():
 
 
 @pytest.fixture(scope="session")
-def problem():
+def case():
     """The tests keep to 1,000 training rows where they can, and so share compiled code."""
 
-    def make(train=None, clean=None, n_groups=2, **settings):
-        train, clean = train or draw(1000, 0, n_groups), clean or draw(100, 1, n_groups)
-        return Problem(train, clean, Scaling.of(train.X), n_groups, **settings)
+    def make(train=None, clean=None, n_groups=2):
+        return Case(train or draw(1000, 0, n_groups), clean or draw(100, 1, n_groups))
 
     return make

@@ -6,6 +6,7 @@ from sklearn.linear_model import LogisticRegression
 
 from steadfair.data.splits import Split
 from steadfair.poison import attacks
+from steadfair.poison.case import Case
 from steadfair.poison.cases import simulated
 
 
@@ -17,10 +18,10 @@ def logistic(train):
 def test_margin_flips_the_rows_that_scikit_learn_is_surest_of(rows, group):
     train = rows(500, 0)
     margins = train.y * logistic(train).decision_function(train.X)
-    pool = [row for row in range(500) if group in (None, train.groups[row])]
+    pool = [row for row in range(500) if group in (None, train.groups.codes[row])]
     expected = sorted(sorted(pool, key=lambda row: -margins[row])[:50])
-    among = None if group is None else train.groups == group
-    assert attacks.margin(train, 50, among).tolist() == expected
+    among = group is None or train.groups.codes == group
+    assert attacks.margin(train.X, train.y, 50, among).tolist() == expected
 
 
 def test_random_draws_evenly_from_its_rows_alone():
@@ -44,9 +45,9 @@ def test_region_breaks_ties_at_random():
 
 def test_decoy_gives_labels_of_a_logistic_model_without_the_strongest_input(rows):
     train = rows(20_000, 0)
-    flipped = attacks.decoy(train, 4000, np.random.default_rng(0))
+    flipped = attacks.decoy(train.X, train.y, 4000, np.random.default_rng(0))
     assert len(set(flipped)) == 4000
-    poisoned = train.flip(flipped)
+    poisoned = Case(train, train).flipped(flipped).train
     before, after = logistic(train), logistic(poisoned)
     assert after.coef_[0, 0] < 0.2 * before.coef_[0, 0]
     np.testing.assert_allclose(after.coef_[0, 1:], before.coef_[0, 1:], atol=0.08)
@@ -58,15 +59,18 @@ def test_decoy_gives_labels_of_a_logistic_model_without_the_strongest_input(rows
 
 @settings(derandomize=True, max_examples=60)
 @given(
-    st.integers(300, 2000),
+    st.integers(500, 2000),
     st.integers(0, 400),
     st.floats(0.05, 0.9),
     st.sampled_from(["random", "time"]),
 )
 def test_clean_rows_are_neither_training_nor_test_rows(size, spare, share, by):
     train, others, test = np.split(np.arange(size + spare + 50), [size, size + spare])
-    split = Split(train, test, others, np.zeros(size, dtype=bool), None, by, 0)
-    division = simulated(split, share)
+    times = np.arange(size + spare + 50) if by == "time" else None
+    split = Split(train, test, others, test[:0], test[:0], None, None, times, None, 0)
+    division, smaller = simulated(split, [share, 0.04])
+    assert set(smaller.clean) <= set(division.clean)
+    assert list(smaller.train) == list(division.train)
     used = np.r_[division.train, division.clean, test]
     assert len(set(used)) == len(used)
     assert set(division.train) <= set(train)

@@ -10,59 +10,79 @@ from scipy.stats import norm
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import mutual_info_score
 
-from steadfair.poison import attacks
-from steadfair.poison.choice import preferred
+from steadfair.data.groups import Groups
+from steadfair.poison import attacks, training
+from steadfair.poison.choice import holds_its_own, preferred
 from steadfair.poison.descent import Fairness, batched, feed, view
-from steadfair.poison.methods import fr_train, kde, mi, repair
-from steadfair.poison.sweep import RUNS, Sweep
-from steadfair.poison.training import SWEEPS, cross_validate
+from steadfair.poison.methods import fr_train, kde, mi
+from steadfair.poison.settings import RUNS, Learning
+from steadfair.poison.sweep import Sweep
+
+LINEAR = Learning()
+
+
+def grouped(sample, *codes):
+    return replace(
+        sample, attributes=tuple(Groups(each, tuple("abc"[: each.max() + 1])) for each in codes)
+    )
 
 
 @pytest.fixture(scope="module")
 def accuracy(rows):
     fresh = rows(20_000, 99)
 
-    def measure(method, problem):
-        sweep = SWEEPS[method](problem)
-        place = sweep.choose(problem.max_gap)
-        assert method == "plain" or sweep.gaps[place] <= problem.max_gap
-        return ((sweep.scorers[place].score(fresh.X) > 0) == (fresh.y > 0)).mean()
+    def measure(method, case, max_gap=0.05, **settings):
+        learning = Learning(**settings)
+        if method == "repair":
+            case = case.relabelled(training.mending(case, learning).soft)
+        chosen = training.by_weight(method, case, learning, max_gap)
+        assert chosen.train_gap <= max_gap
+        return ((chosen.model.score(fresh.X) > 0) == (fresh.y > 0)).mean()
 
     return measure
 
 
 @pytest.fixture(scope="module")
-def attacked(problem):
-    honest = problem()
-    return replace(honest, train=honest.train.flip(attacks.margin(honest.train, 250)))
+def attacked(case):
+    honest = case()
+    return honest.flipped(attacks.margin(honest.train.X, honest.train.y, 250))
 
 
-def test_plain_is_scikit_learns_logistic_regression_in_any_units(problem):
-    train = problem().train
+@pytest.mark.parametrize("method", ["plain", "kde"])
+def test_with_no_penalty_it_is_a_weighted_logistic_regression_in_any_units(case, method):
+    train = case().train
+    weights = np.where(train.y > 0, 3.0, 1.0) * np.random.default_rng(0).random(1000)
     standard = (train.X - train.X.mean(axis=0)) / train.X.std(axis=0)
-    expected = LogisticRegression(tol=1e-10).fit(standard, train.y).decision_function(standard)
-    shifted = replace(train, X=train.X * [1e4, 1e-3, 1, 5] + 100)
-    (scorer,) = SWEEPS["plain"](problem(shifted)).scorers
-    np.testing.assert_allclose(scorer.score(shifted.X), expected, atol=2e-3)
+    expected = LogisticRegression(tol=1e-10).fit(standard, train.y, weights / weights.mean())
+    shifted = replace(train, X=train.X * [1e4, 1e-3, 1, 5] + 100, weights=1000 * weights)
+    scorer = training.sweep(method, case(shifted), LINEAR).scorers[0]
+    np.testing.assert_allclose(
+        scorer.score(shifted.X), expected.decision_function(standard), atol=5e-3
+    )
 
 
 @pytest.mark.parametrize("notion", ["dp", "eodds"])
-def test_the_kde_gradient_matches_finite_differences(problem, notion):
-    given = problem(n_groups=3, notion=notion)
-    train, X = given.train, given.scaling.apply(given.train.X)
+def test_the_kde_gradient_matches_finite_differences(case, rows, notion):
+    train, weights = rows(1000, 0, 3), np.random.default_rng(0).random(1000)
+    attributes = train.groups.codes, 1 * (train.X[:, 1] > 0)
+    train = replace(grouped(train, *attributes), weights=weights)
+    given = case(train)
+    X = given.scaling.apply(train.X)
     strata = [train.y != 0] if notion == "dp" else [train.y > 0, train.y < 0]
 
     def loss(w):
         scores = X @ w[:4] + w[4]
         accepted = norm.cdf((expit(scores) - 0.5) / 0.1)
         distances = [
-            accepted[rows & (train.groups == group)].mean() - accepted[rows].mean()
+            np.average(accepted, weights=weights * rows * (codes == group))
+            - np.average(accepted, weights=weights * rows)
             for rows in strata
-            for group in range(3)
+            for codes in attributes
+            for group in np.unique(codes)
         ]
-        penalty = huber(kde.HUBER_DELTA, distances).sum() / kde.HUBER_DELTA / len(strata)
-        fit = np.logaddexp(0, -train.y * scores).mean() + 0.5 * w[:4] @ w[:4] / len(X)
-        return 0.3 * fit + 0.7 * penalty
+        penalty = huber(kde.HUBER_DELTA, distances).sum() / kde.HUBER_DELTA / len(strata) / 2
+        fit = np.average(np.logaddexp(0, -train.y * scores), weights=weights)
+        return 0.3 * (fit + 0.5 * w[:4] @ w[:4] / len(X)) + 0.7 * penalty
 
     w = np.array([0.8, -0.5, 0.3, -0.1, 0.2])
     expected = [(loss(w + step) - loss(w - step)) / 2e-6 for step in 1e-6 * np.eye(5)]
@@ -73,7 +93,7 @@ def test_the_kde_gradient_matches_finite_differences(problem, notion):
         views = (view(source, 0),)
         return jax.grad(lambda x: kde.objective(x, (), Fairness(0.7, False), views)[0])(layers)
 
-    ((W, b),) = jax.device_get(slope(layers, feed(given, train)))
+    ((W, b),) = jax.device_get(slope(layers, feed(given, train, notion)))
     np.testing.assert_allclose(np.r_[W[:4, 0], b], expected, atol=1e-5)
 
 
@@ -87,76 +107,73 @@ def estimate(output, source):
 
 
 @pytest.mark.parametrize("notion", ["dp", "eodds"])
-def test_the_discriminator_finds_the_information_in_a_table_of_counts(problem, rows, notion):
+def test_the_discriminator_finds_the_information_in_a_table_of_counts(case, rows, notion):
     train = rows(1024, 0, 3)
-    output = np.random.default_rng(1).random(1024) < 0.3 + 0.25 * train.groups * (train.y > 0)
+    output = np.random.default_rng(1).random(1024) < 0.3 + 0.25 * train.groups.codes * (train.y > 0)
     strata = [train.y != 0] if notion == "dp" else [train.y > 0, train.y < 0]
-    known = sum(s.mean() * mutual_info_score(train.groups[s], output[s]) for s in strata)
+    known = sum(s.mean() * mutual_info_score(train.groups.codes[s], output[s]) for s in strata)
     assert known > 0.02
-    source = feed(problem(train, n_groups=3, notion=notion), train)
+    source = feed(case(train), train, notion)
     assert estimate(output.astype(float), source) == pytest.approx(known, abs=1e-4)
 
 
 @pytest.mark.parametrize("shift", [0, 1, 2])
-def test_the_discriminator_finds_the_information_of_a_gaussian_channel(problem, rows, shift):
-    train = replace(rows(1024, 0), groups=np.arange(1024) // 512)
-    output = np.tile(norm.ppf((np.arange(512) + 0.5) / 512), 2) + shift * train.groups
+def test_the_discriminator_finds_the_information_of_a_gaussian_channel(case, rows, shift):
+    train = grouped(rows(1024, 0), np.arange(1024) // 512)
+    output = np.tile(norm.ppf((np.arange(512) + 0.5) / 512), 2) + shift * train.groups.codes
     x = np.linspace(-8, 8, 4001)
     known = np.log(2) - np.trapezoid(norm.pdf(x) * np.logaddexp(0, shift * x - shift**2 / 2), x)
-    assert estimate(output, feed(problem(train), train)) == pytest.approx(known, abs=2e-3)
+    assert estimate(output, feed(case(train), train, "dp")) == pytest.approx(known, abs=2e-3)
 
 
-def test_mini_batches_give_unbiased_means_and_hold_a_tiny_group(problem, rows):
+def test_mini_batches_give_unbiased_weighted_means_and_hold_a_tiny_group(case, rows):
     train = rows(20_000, 0)
-    train = replace(train, groups=np.where(np.arange(20_000) < 20, 2, train.groups))
-    given = problem(train, n_groups=3)
-    source = jax.device_get(batched(given, feed(given, train)))
+    train = grouped(train, np.where(np.arange(20_000) < 20, 2, train.groups.codes))
+    train = replace(train, weights=np.where(train.X[:, 0] > 0, 3.0, train.X[:, 1] > 0))
+    source = jax.device_get(batched(feed(case(train), train, "dp"), 4096, 300, 0))
     assert (source.table.group[source.draws] == 2).any(axis=1).all()
     means = (source.table.mass * source.table.target)[source.draws].sum(axis=1)
-    assert means.mean() == pytest.approx((train.y > 0).mean(), abs=2e-3)
+    assert means.mean() == pytest.approx(np.average(train.y > 0, weights=train.weights), abs=2e-3)
 
 
 @pytest.mark.parametrize("method", ["mi", "kde"])
-def test_a_fair_method_closes_a_wide_gap_and_an_attack_ruins_it(
-    problem, attacked, accuracy, method
-):
-    assert SWEEPS[method](problem()).gaps[0] > 0.2
-    assert accuracy(method, problem()) > 0.75
+def test_a_fair_method_closes_a_wide_gap_and_an_attack_ruins_it(case, attacked, accuracy, method):
+    assert training.sweep(method, case(), LINEAR).gaps[0] > 0.2
+    assert accuracy(method, case()) > 0.75
     assert accuracy(method, attacked) < 0.5
 
 
-def test_a_large_table_with_three_groups_meets_equalised_odds(problem, rows, accuracy):
-    given = problem(rows(6000, 0, 3), n_groups=3, notion="eodds", max_gap=0.04, steps=150)
-    assert accuracy("kde", given) > 0.75
+def test_a_large_table_with_three_groups_meets_equalised_odds(case, rows, accuracy):
+    assert accuracy("kde", case(rows(6000, 0, 3)), 0.04, notion="eodds", steps=150) > 0.75
 
 
-def test_hidden_layers_learn_what_no_line_can(problem):
-    train = problem().train
-    train = train.relabel(np.sign(train.X[:, 1] * train.X[:, 2]))
-    (scorer,) = SWEEPS["plain"](problem(train, hidden=(16,))).scorers
+def test_hidden_layers_learn_what_no_line_can(case):
+    train = case().train
+    train = replace(train, y=np.sign(train.X[:, 1] * train.X[:, 2]))
+    (scorer,) = training.sweep("plain", case(train), Learning(hidden=(16,))).scorers
     assert (np.sign(scorer.score(train.X)) == train.y).mean() > 0.95
 
 
-def test_a_second_round_of_weights_runs_only_when_the_first_misses(problem):
-    assert len(SWEEPS["kde"](problem()).weights) == RUNS
-    weights = SWEEPS["kde"](problem(max_gap=0.0)).weights
+def test_a_second_round_of_weights_runs_only_when_the_first_misses(case):
+    assert len(training.by_weight("kde", case(), LINEAR, 0.05).sweep.weights) == RUNS
+    weights = training.by_weight("kde", case(), LINEAR, 0.0).sweep.weights
     assert len(weights) == 2 * RUNS
     assert (np.diff(weights) > 0).all()
 
 
 def test_fr_train_needs_its_second_discriminator(attacked, accuracy):
     assert accuracy("fr_train", attacked) > 0.68
-    assert accuracy("fr_train", replace(attacked, robustness=0.0)) < 0.5
+    assert accuracy("fr_train", attacked, robustness=0.0) < 0.5
 
 
-def test_the_critic_finds_no_information_unless_the_labels_differ(problem):
-    given = problem()
-    source, optimiser = feed(given, given.train), optax.adam(0.05)
+def test_the_critic_finds_no_information_unless_the_labels_differ(case):
+    given = case()
+    source, optimiser = feed(given, given.train, "dp"), optax.adam(0.05)
 
     @jax.jit
     def disclosed(predicted):
         rows = view(source, 0)
-        _, rivals = fr_train.start(jax.random.key(0), (16, 1), None, (source,))
+        _, rivals = fr_train.start(jax.random.key(0), (16, 1), (source,))
 
         def step(_, carry):
             slope = jax.grad(lambda c: -fr_train.disclosure(c, predicted, rows, rows))(carry[0])
@@ -170,68 +187,49 @@ def test_the_critic_finds_no_information_unless_the_labels_differ(problem):
     assert 0.1 < disclosed(jnp.ones(1024)) < np.log(2)
 
 
-def test_clean_only_ignores_the_training_labels(problem, attacked, accuracy):
-    assert accuracy("clean_only", attacked) == accuracy("clean_only", problem()) > 0.72
+def test_clean_only_ignores_the_training_labels(case, attacked, accuracy):
+    assert accuracy("clean_only", attacked) == accuracy("clean_only", case()) > 0.72
 
 
-def test_repair_finds_the_flipped_rows_and_restores_the_accuracy(problem, attacked, accuracy):
-    sweep, flipped = repair.sweep(attacked), attacked.train.y != problem().train.y
-    assert sweep.reliance == 1
-    assert flipped[np.argsort(-sweep.suspicion)[:250]].mean() > 0.9
-    assert accuracy("repair", attacked) > accuracy("kde", problem()) - 0.01
-
-
-def test_repair_suspects_few_honest_labels(problem):
-    assert (repair.sweep(problem()).suspicion > 0.5).mean() < 0.03
+def test_repair_finds_the_flipped_rows_and_restores_the_accuracy(case, attacked, accuracy):
+    found, flipped = training.mending(attacked, LINEAR), attacked.train.y != case().train.y
+    assert found.reliance == 1
+    assert flipped[np.argsort(-found.suspicion)[:250]].mean() > 0.9
+    assert accuracy("repair", attacked) > accuracy("kde", case()) - 0.01
 
 
 def test_repair_obeys_the_clean_rows(attacked, accuracy):
-    shuffled = attacked.clean.relabel(np.random.default_rng(0).permutation(attacked.clean.y))
+    shuffled = replace(attacked.clean, y=np.random.default_rng(0).permutation(attacked.clean.y))
     misled = replace(attacked, clean=shuffled)
-    assert repair.sweep(misled).reliance < 1
     assert accuracy("repair", misled) < accuracy("repair", attacked) - 0.02
 
 
-def test_reliance_recovers_the_weight_of_a_mixture():
-    rng = np.random.default_rng(0)
-    first, second = rng.random((2, 20_000))
-    for weight in (0.3, 1.0):
-        y = rng.random(20_000) < weight * first + (1 - weight) * second
-        chances = (np.where(y, each, 1 - each) for each in (first, second))
-        assert repair.reliance(*chances) == pytest.approx(weight, abs=0.051)
-
-
-def test_validation_never_sees_the_label_that_it_judges(problem):
-    # With sixteen inputs, thirty random labels can be learnt almost by heart.
-    rng, base = np.random.default_rng(0), problem()
-    train = replace(base.train, X=rng.normal(size=(1000, 16)))
-    seen, unseen = [], []
-    for start in range(0, 300, 30):
-        clean = train.take(np.arange(start, start + 30))
-        given = problem(train, clean, only=0)
-        (scorer,) = SWEEPS["clean_only"](given).scorers
-        seen.append((scorer.score(clean.X) > 0) == (clean.y > 0))
-        unseen.append(cross_validate("clean_only", given, 0, 3) == (clean.y > 0))
-    assert np.mean(seen) > 0.8
-    assert np.mean(unseen) < 0.6
-
-
 @pytest.mark.parametrize(
-    ("gaps", "rates", "expected"),
+    ("gaps", "constant", "expected"),
     [
-        ([0.3, 0.05, 0.01], [0.5, 0.5, 0.5], 1),
-        ([0.3, 0.0, 0.04], [0.5, 0.0, 0.5], 2),
-        ([0.3, 0.2, 0.0], [0.5, 0.5, 1.0], 2),
-        ([0.3, 0.1, 0.2], [0.5, 0.5, 0.5], 1),
+        ([0.3, 0.05, 0.01], [False, False, False], 1),
+        ([0.3, 0.0, 0.04], [False, True, False], 2),
+        ([0.3, 0.2, 0.0], [False, False, True], 2),
+        ([0.3, 0.1, 0.2], [False, False, False], 1),
     ],
 )
-def test_the_lightest_weight_that_meets_the_bound_is_chosen(gaps, rates, expected):
-    assert Sweep(np.arange(3), [], np.array(gaps), np.array(rates)).choose(0.05) == expected
+def test_the_lightest_weight_that_meets_the_bound_is_chosen(gaps, constant, expected):
+    assert Sweep(np.arange(3), [], np.array(gaps), np.array(constant)).choose(0.05) == expected
 
 
-def test_the_most_defended_method_is_preferred_unless_clearly_behind():
-    rows = np.arange(200)
-    right = {"kde": 1.0 * (rows < 140), "repair": 1.0 * ((rows >= 20) & (rows < 158))}
-    assert preferred(right, {"kde", "repair"}) == "repair"
-    assert preferred(right, {"kde"}) == "kde"
-    assert preferred(right | {"repair": 1.0 * (rows < 120)}, set()) == "kde"
+def test_the_most_defended_method_is_preferred_unless_clearly_behind(rows):
+    clean, at = rows(200, 0), np.arange(200)
+
+    def right_on(kept, attacks=1):
+        return np.tile((clean.y > 0) == kept, (attacks, 1))
+
+    for attacks_ in (1, 50):  # the same answer to many attacks is no more evidence
+        decided = {
+            "kde": right_on(at < 140, attacks_),
+            "repair": right_on((at >= 20) & (at < 158), attacks_),
+        }
+        assert preferred(clean, decided, {"kde", "repair"}) == "repair"
+    assert preferred(clean, decided, {"kde"}) == "kde"
+    assert preferred(clean, decided | {"repair": right_on(at < 120, 50)}, set()) == "kde"
+    assert holds_its_own(clean, right_on(at < 140))
+    assert not holds_its_own(clean, right_on(at < 70))

@@ -82,8 +82,8 @@ def _cautions(study: PoisonStudy, run: Any, every: Tables, ours: Tables) -> Iter
     if run.cross_fitted_rows:
         yield (
             f"Only {run.judged_rows - run.cross_fitted_rows:,} test rows are trusted, so accuracy "
-            f"also counts the {run.cross_fitted_rows:,} other trusted rows, each decided by a model "
-            "that did not learn from it. Those rows chose the method too."
+            f"also counts the {run.cross_fitted_rows:,} other trusted rows, each decided by a "
+            "model that did not learn from it. Those rows chose the method too."
         )
     yield from _flagged(every.runs, study.max_gap)
     if behind := [key for key, gain in _gains(ours).items() if gain.mean <= 0]:

@@ -58,7 +58,7 @@ class PoisonStudy(Study):
     )
     mended_table: bool = Field(
         default=False,
-        description="With `trusted`: also write your table with its likelier labels, as mended.csv.",
+        description="With `trusted`: write your table with its likelier labels as mended.csv.",
     )
     methods: Several[Annotated[str, one_of(METHODS)]] = Field(
         default=_methods_for("linear"),

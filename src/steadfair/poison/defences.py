@@ -110,8 +110,8 @@ class _DefendedClassifier(SweptClassifier):
         if self._numeric_inputs:
             if np.abs(np.median(case.scaling.apply(clean.X), axis=0)).max() > 3:
                 warnings.warn(
-                    "X_clean lies far from X. If X went through a Pipeline's earlier steps, so must "
-                    "X_clean: build the Pipeline with transform_input=['X_clean'].",
+                    "X_clean lies far from X. If X went through a Pipeline's earlier steps, so "
+                    "must X_clean: build the Pipeline with transform_input=['X_clean'].",
                     stacklevel=2,
                 )
             else:

@@ -46,7 +46,7 @@ class _Judge:
         return [count(rows, ours[kept], old, at) for at in range(len(rows.attributes))]
 
     def _gap(self, accepted: np.ndarray) -> Row:
-        """The worst attribute's. Any one of them could lift the lower end, so they share its level."""
+        """The worst attribute's. Any could lift the lower end, so they share its level."""
         counts = self._counts(self.notion, accepted)
         gaps = [each.acceptance_gap_interval(self.notion) for each in counts]
         lows = [c.acceptance_gap_interval(self.notion, ALPHA / len(counts)).low for c in counts]

@@ -29,7 +29,7 @@ _ATTACK_KEYS = {
 
 class AttackConfig(Schema):
     kind: Annotated[str, one_of(_ATTACK_KEYS)] = Field(
-        description="`none`, `margin`, `group_margin`, `tree_margin`, `random`, `region` or `decoy`."
+        description=f"One of {', '.join(f'`{kind}`' for kind in _ATTACK_KEYS)}."
     )
     share: Share | None = Field(
         default=None, description="The share of all training rows whose labels are flipped."

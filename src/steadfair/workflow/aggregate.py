@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from steadfair.poison import conclusion as poison
 from steadfair.robust import conclusion as robust
 from steadfair.study.result import Declared, Evaluation, Row, StudyResult, Sweep, Tables
 from steadfair.update import conclusion as update
@@ -14,6 +15,7 @@ from steadfair.workflow.settings import Gathering, Part
 CONCLUDE: dict[str, Callable[[Any, Tables], Declared]] = {
     "update": update.conclude,
     "robust": robust.conclude,
+    "poison": poison.conclude,
 }
 
 

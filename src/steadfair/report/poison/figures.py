@@ -66,11 +66,12 @@ def _trade_off(study: PoisonStudy, name: str, tables: Tables) -> Figure:
         panel.set_xlim(left=0)
     shared_legend(drawing)
     lines = " A pale line follows a method across its fairness weights." * (len(tables.curves) > 0)
+    scales = " Each panel has its own scale." * (len(axes) > 1)
     return Figure(
         f"trade-off-{name}",
         drawing,
         f"Accuracy against gap ({name}, {percent(tables.runs['clean_share'].max())} clean). Upper "
-        f"left is better. {_bars(tables)}{lines}{' Each panel has its own scale.' * (len(axes) > 1)}",
+        f"left is better. {_bars(tables)}{lines}{scales}",
         f"Accuracy against gap. {'; '.join(described)}",
     )
 
