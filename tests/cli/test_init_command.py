@@ -79,7 +79,7 @@ def test_nothing_that_would_spoil_a_model_is_an_input(init):
     assert config["studies"]["upgrade"]["split"] == {"person": "person"}
     data = run_steps(config, until="prepare")[0]
     assert data.inputs == ["income", "debt", "town", "account_age", "credit_score"]
-    assert data.sample.weights.sum() == 1200
+    assert data.sample.weights[:3].tolist() == [0.5, 1, 1.5]
     Path("steadfair.yaml").unlink()
     assert "applicant_age" in init(table, "--sensitive", "race")["datasets"]["table"]["drop"]
 

@@ -136,7 +136,7 @@ def test_several_attributes_with_bands_weights_and_a_smallest_group(prepared):
     assert age.names == ("under 26", "26 to under 62", "62 or more")
     assert age.sizes().tolist() == [78, 360, 160]
     assert (len(both.names), both.codes[:2].tolist()) == (6, [-1, -1])
-    np.testing.assert_array_equal(data.sample.weights, table.w.drop(2))
+    np.testing.assert_allclose(data.sample.weights, table.w.drop(2) / table.w.drop(2).mean())
     assert "'south.'" in data.about.notes[0]
 
 

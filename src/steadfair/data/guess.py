@@ -37,7 +37,7 @@ _GOOD = (*YES, "paid", "fully paid", "positive", "originated")
 _OPEN = ("pending", "withdrawn", "unknown", "incomplete", "current", "open", "indeterminate")
 _MOST_GROUPS = 12
 _MOST_LABELS = 20
-_MIN_GROUP = 30
+_MIN_GROUP = 15  # a smaller group would leave too few training rows for a bound
 
 Texts = Mapping[str, tuple[str, ...]]  # column → its distinct values
 
@@ -207,7 +207,7 @@ def guess_roles(
     elif not declined(person):
         person = names[cells.position(person)]
     weight = _weight(frame[others])
-    others = [name for name in others if name != weight]
+    others = [name for name in others if name not in (weight, person)]
     predictions = [name for name in others if models.is_prediction(name, frame[name], labels, y)]
     scores = [name for name in others if models.is_score(name, frame[name])]
     outputs = [*predictions, *scores, *(name for name in others if named(name, models.OUTPUTS))]
@@ -216,8 +216,7 @@ def guess_roles(
         n: why for n in others if n not in drop and (why := _why_dropped(n, frame[n], values[n], y))
     }
     drop |= {name: why for name, why in read.spoilt.items() if name in others}
-    persons = [name for name in (person, *person_columns(text[others])) if name in others]
-    drop |= dict.fromkeys(map(str, persons), "identifies a person")
+    drop |= dict.fromkeys(person_columns(text[others]), "identifies a person")
 
     chosen = given or _sensitive(frame, values, [name for name in others if name not in drop])
     free = [name for name in others if name not in (*drop, *chosen)]

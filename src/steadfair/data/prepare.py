@@ -195,11 +195,13 @@ def prepare(
         columns[path] = _marks(seen, path, _SAW_NONE)
         notes.append(f"Of the {len(record.rows):,} rows in {path}, this table has {seen.sum():,}.")
 
+    weights = as_weights(frame[config.weight]) if config.weight else None
     sample = Sample(
         Table(columns, frame.index.to_numpy()),
         y,
         bare.attributes,
-        weights=as_weights(frame[config.weight]) if config.weight else None,
+        # With a mean of 1, their unit does not change the strength of a model's penalty.
+        weights=None if weights is None else weights / weights.mean(),
         persons=next(iter(persons.values())) if len(persons) == 1 else None,
     )
     free = free.drop(columns=inputs, errors="ignore")
