@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from steadfair.core.errors import InputError
-from steadfair.core.store import whole_file
+from steadfair.core.files import whole_file
 from steadfair.data.tables import Layout, read_table
 from steadfair.data.times import parse_times
 from steadfair.data.write import write_csv
@@ -139,6 +139,14 @@ def test_formulas_are_disarmed_and_numbers_are_not(tmp_path):
         header, *rows = csv.reader(file)
     assert header == ["'=x", "n", "none"]
     assert rows == [[cell, "-0.1", ""] for cell in [f"'{f}" for f in formulas] + harmless]
+
+
+@settings(derandomize=True, deadline=None, max_examples=50)
+@given(st.lists(st.text('a é,;"\n\t', max_size=4).map("x{}".format)), st.sampled_from(",;\t"))
+def test_tables_are_written_as_pandas_writes_them(tmp_path_factory, texts, separator):
+    frame = pd.DataFrame({"a,b": texts, "n": np.arange(len(texts)) / 3, "flag": True, "gap": NAN})
+    write_csv(frame, path := tmp_path_factory.getbasetemp() / "out.csv", separator)
+    assert path.read_bytes().decode() == frame.to_csv(index=False, sep=separator)
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):

@@ -1,7 +1,6 @@
 """Writing tables that a spreadsheet can open safely."""
 
 import bz2
-import csv
 import gzip
 import lzma
 from collections.abc import Callable, Iterable
@@ -10,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from steadfair.core.files import whole_file
 
@@ -19,35 +20,45 @@ _COMPRESSION: dict[str, Callable[..., Any]] = {
     ".xz": lzma.open,
 }
 # A spreadsheet runs a cell that starts with one of these, unless the cell is a number.
-_FORMULA = r"\s*[=+\-@]|[\t\r]"
-_NUMBER = r"\s*[+-]+(?:inf|[$€£¥₹]?[\d.,'’ \xa0]*(?:[eE][+-]?\d+)? ?[%$€£¥₹]?)\s*"
+_FORMULA = r"^([\s\pZ]*[=+\-@]|[\t\r])"
+_NUMBER = r"^\s*[+-]+(?:inf|[$€£¥₹]?[\d.,'’ \xa0]*(?:[eE][+-]?\d+)? ?[%$€£¥₹]?)\s*$"
 
 
-def _as_text(values: Any) -> pd.Series:
-    """Text, with an apostrophe before whatever would run as a formula."""
-    text = pd.Series(values).astype("str")
-    runs = text.str.match(_FORMULA)
-    if runs.any():
-        runs &= ~text.str.fullmatch(_NUMBER)
-    return text.mask(runs, "'" + text) if runs.any() else text
+def _cells(values: pd.Series, separator: str, alone: bool) -> pa.Array:
+    """A column as CSV, with an apostrophe before whatever would run as a formula."""
+    column = pa.chunked_array(values.astype("str")).cast(pa.large_string()).fill_null("")
+    encoded = column.combine_chunks().dictionary_encode()
+    texts = encoded.dictionary
+    if not pd.api.types.is_numeric_dtype(values):
+        formula, number = (pc.match_substring_regex(texts, each) for each in (_FORMULA, _NUMBER))
+        texts = pc.if_else(
+            pc.and_not(formula, number), pc.utf8_replace_slice(texts, 0, 0, "'"), texts
+        )
+    special = f'["\r\n\\x{ord(separator):02x}]' + ("|^$" if alone else "")  # a blank line is no row
+    if pc.any(quoted := pc.match_substring_regex(texts, special)).as_py():
+        doubled = pc.replace_substring(texts, '"', '""')
+        texts = pc.if_else(
+            quoted, pc.replace_substring_regex(doubled, "(?s)^(.*)$", r'"\1"'), texts
+        )
+    return texts.take(encoded.indices)
 
 
-def _to_csv(frame: pd.DataFrame, **options: Any) -> Any:
-    safe = frame.reset_index(drop=True)
-    quoting: Any = csv.QUOTE_MINIMAL
-    for at, dtype in enumerate(frame.dtypes):
-        if not pd.api.types.is_numeric_dtype(dtype):
-            text = _as_text(safe.iloc[:, at])
-            safe.isetitem(at, text)
-            # The csv module leaves a lone carriage return unquoted, where it would end the row.
-            if text.str.contains("\r", regex=False).any():
-                quoting = csv.QUOTE_ALL
-    safe.columns = _as_text(list(frame.columns))
-    return safe.to_csv(index=False, lineterminator="\n", quoting=quoting, **options)
+def _csv(frame: pd.DataFrame, separator: str, header: bool) -> bytes:
+    """Arrow's own writer quotes every text or none, and pandas' is several times slower."""
+    alone = frame.shape[1] == 1
+    columns = [_cells(values, separator, alone) for _, values in frame.items()]
+    lines = []
+    if header:
+        names = _cells(pd.Series(frame.columns, dtype=object), separator, alone)
+        lines.append(separator.join(names.to_pylist()))
+    if columns:
+        mark = pa.scalar(separator, pa.large_string())
+        lines += pc.binary_join_element_wise(*columns, mark).to_pylist()
+    return "\n".join([*lines, ""]).encode()
 
 
 def csv_text(frame: pd.DataFrame) -> str:
-    return _to_csv(frame)
+    return _csv(frame, ",", header=True).decode()
 
 
 def write_csv(
@@ -63,4 +74,4 @@ def write_csv(
         compress(file, "wb") if compress else nullcontext(file) as stream,
     ):
         for at, frame in enumerate([frames] if isinstance(frames, pd.DataFrame) else frames):
-            stream.write(_to_csv(frame, sep=separator, header=at == 0).encode())
+            stream.write(_csv(frame, separator, header=at == 0))
