@@ -15,6 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
+    FunctionTransformer,
     MinMaxScaler,
     OneHotEncoder,
     OrdinalEncoder,
@@ -145,7 +146,8 @@ def test_a_step_that_cannot_be_followed_is_refused_by_name(step, name, budgets):
 
 
 def test_any_step_may_hold_a_column_that_does_not_move():
-    steps = make_column_transformer((PolynomialFeatures(), ["debt"]), remainder=StandardScaler())
+    logged = FunctionTransformer(np.log1p)
+    steps = make_column_transformer((logged, ["debt"]), remainder=StandardScaler())
     model = make_pipeline(steps, LogisticRegression(max_iter=500)).fit(NUMBERS, Y)
     found = attacked(model, NUMBERS, budgets={"income": (0, 3)}).columns
     home, seen = everywhere(model.predict, NUMBERS, [(3, 0)])

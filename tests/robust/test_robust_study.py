@@ -243,9 +243,10 @@ def test_a_persons_repeated_rows_do_not_narrow_the_intervals(table):
         assert 2.3 < (by_person[high] - by_person[low]) / (by_row[high] - by_row[low]) < 3.4
 
 
-def test_a_group_of_one_row_is_refused_by_name(table):
+@pytest.mark.parametrize("side", ["train", "test"])
+def test_a_group_of_one_row_is_refused_by_name(table, side):
     (split,) = run_steps(config(), "split")
-    table.loc[split.train[0], "production"] = "yes."
+    table.loc[getattr(split, side)[0], "production"] = "yes."
     table.to_csv("loans.csv", index=False)
     with pytest.raises(InputError, match=r"'yes\.'"):
         runs_of(config(methods="rferm"))

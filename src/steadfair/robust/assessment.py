@@ -72,6 +72,9 @@ class Assessment:
         self.rows["runs"] += [runs[rho] for rho in self.settings.rhos]
         more = {"constant_accuracy": constant, "attacked": reach.moves}
         self.rows["headlines"].append({**runs[main], **plain, **pair, **about, **more})
+        self.rows["trained"] += [
+            {**run, **about} for run in runs.values() if run["rho"] == run["train_rho"]
+        ]
         self.add("groups", keys, group_figures(test, notion, main, found[main]))
         self.add("columns", keys, influences(model, reach, main, found[main], test.weights))
         return found[main]
@@ -91,7 +94,7 @@ class Assessment:
             self.rows["pairs"].append({**keys, "attribute": groups.name, **accuracy, **gap})
 
     def evaluation(self) -> Evaluation:
-        more = {name: self.rows[name] for name in ("headlines", "columns", "monotone")}
+        more = {name: self.rows[name] for name in ("headlines", "trained", "columns", "monotone")}
         return Evaluation(self.rows["runs"], self.rows["groups"], self.rows["pairs"], more=more)
 
 
@@ -108,7 +111,6 @@ def _in_training(
     return {
         "train_gap": float(problems[0].gap(found.robustly_accepted)),
         "train_robust_accuracy": problems[0].mean(found.robustly_right(problems[0].y)),
-        "validation_gap": fitted.validation_gap,
         "train_rho": fitted.settings.conditions.rho,
         **(asdict(theorem) if theorem else {}),
         "bound_met": fitted.bound_met,
@@ -131,7 +133,11 @@ def evaluate_step(
     for fitted in fits:
         saved, method = fitted.models[fitted.settings.name], fitted.settings.method
         assert isinstance(model := saved.model, Encoded)
-        keys = {"model": fitted.tuned.recipe.model, "notion": settings.notion, "method": method}
+        keys: dict[str, str] = {
+            "model": fitted.tuned.recipe.model,
+            "notion": settings.notion,
+            "method": method,
+        }
         wiring = Wiring.of(model.encoder)
         reach = settings.threat.reach(wiring)
         encoded = [each.with_inputs(model.encoder.transform(each.X)) for each in samples]
@@ -143,15 +149,19 @@ def evaluate_step(
         trained = {
             rho: _in_training(fitted, train, each, threads) for rho, each in problems.items()
         }
-        about = {
+        # It was counted at the radius that the model trained at, and at no other.
+        own = fitted.settings.conditions.rho
+        trained[own] = {**trained[own], "validation_gap": fitted.validation_gap}
+        about: Row = {
             "train_constant": fitted.constant,
             "train_constant_accuracy": problems[0.0][0].constant_accuracy,
             "optimism": fitted.tuned.optimism,
             "holds_rows": saved.holds_rows,
+            "table": data.about.sha256 or data.about.source,
         }
         decisions[method] = result.attack(keys, test, reach, trained, about)
         result.rows["monotone"] += [
-            keys | {"column": name, "direction": way} for name, way in fitted.monotone.items()
+            {**keys, "column": name, "direction": way} for name, way in fitted.monotone.items()
         ]
     for method, ours in decisions.items():
         for baseline in (name for name in METHODS[method].baselines if name in decisions):

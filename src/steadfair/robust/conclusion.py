@@ -20,9 +20,7 @@ def _ranked(study: RobustStudy, runs: "pd.DataFrame") -> "pd.DataFrame":
     runs = runs[runs["method"] != OWN]
     expected = runs["train_robust_accuracy"] - runs["optimism"]
     useful = (expected > runs["train_constant_accuracy"]) & ~runs["train_constant"].astype(bool)
-    # Trees are judged out of fold, where that was counted at the study's radius.
-    robust = runs["method"].map(lambda name: METHODS[name].robust or study.train_rho == 0)
-    held = runs["validation_gap"].where(robust).fillna(runs["train_gap"])
+    held = runs["validation_gap"].fillna(runs["train_gap"])
     excess = (held - study.max_gap).clip(lower=0)
     runs = runs.assign(useful=useful, excess=excess, expected=expected)
     return runs.sort_values(["useful", "excess", "expected"], ascending=[False, True, False])

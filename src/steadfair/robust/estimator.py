@@ -193,8 +193,7 @@ class RobustFairClassifier(FairClassifier):
 
     def _keep(self, fitted: Fit, recipe: Recipe) -> None:
         trees = self.model == "trees"
-        self.C_, self.leaves_ = (None, recipe.leaves) if trees else (recipe.C, None)
-        self.gamma_ = recipe.gamma if self.model == "kernel" else None
+        self.C_, self.gamma_, self.leaves_ = map(recipe.used().get, ("C", "gamma", "leaves"))
         self.scorer_, self.monotone_, self.constant_ = (
             fitted.scorer,
             fitted.monotone,

@@ -153,6 +153,6 @@ def clearest_pair(sample: Sample[Any], notion: str, found: Decisions) -> Cleares
         for label, rates in zip(_AMONG[notion], shares, strict=True):
             top, bottom = rates.clearest_pair()
             least = np.nan_to_num(rates.differences(level)[0][top, bottom], nan=-1.0)
-            names, values = (groups.names[top], groups.names[bottom]), rates.value[[top, bottom]]
-            pairs.append(ClearestPair(groups.name, label, *names, *values.tolist(), least))
+            names = groups.name, label, groups.names[top], groups.names[bottom]
+            pairs.append(ClearestPair(*names, rates.value[top], rates.value[bottom], least))
     return max(pairs, key=lambda pair: pair.least_difference)

@@ -58,7 +58,8 @@ def peel(model: Any) -> Peeled:
             steps += [step for _, step in model.steps[:-1] if step not in (None, "passthrough")]
             model = model[-1]
         elif isinstance(model, FixedThresholdClassifier | TunedThresholdClassifierCV):
-            level = getattr(model, "best_threshold_", getattr(model, "threshold", None))
+            level = getattr(model, "best_threshold_", None)
+            level = model.threshold if level is None else level
             method, model = model.response_method, getattr(model, "estimator_", model.estimator)
             as_score = method == "decision_function" or not hasattr(model, "predict_proba")
             level = 0.5 if level == "auto" else expit(level) if as_score else level
@@ -107,7 +108,7 @@ def _expose_classifier(model: Any, X: Any, names: list[str], cut: Cut | None) ->
         level, inclusive = cut or (0.5, False)
         reading = read_trees(model, level, inclusive=inclusive)
         cells, slopes[list(reading.categories)] = reading.cells(X), 0.0
-        slopes[[kind == "category" for kind in getattr(X, "dtypes", names)]] = 0.0
+        slopes[[j for j, kind in enumerate(getattr(X, "dtypes", ())) if kind == "category"]] = 0.0
         _check_same(
             model, reading.probability(cells), model.predict_proba(X)[:, 1], "probabilities"
         )
@@ -123,9 +124,10 @@ def _expose_classifier(model: Any, X: Any, names: list[str], cut: Cut | None) ->
 
 
 def _names_after(steps: list[Any], width: int) -> list[str]:
-    if not all(hasattr(step, "get_feature_names_out") for step in steps):
+    try:
+        return [str(name) for name in Pipeline(list(enumerate(steps))).get_feature_names_out()]
+    except AttributeError:  # some step, at any depth, does not name its outputs
         return [f"input {j}" for j in range(width)]
-    return [str(name) for name in Pipeline(list(enumerate(steps))).get_feature_names_out()]
 
 
 def expose_estimator(

@@ -66,5 +66,5 @@ def own_job(data: DataPlan, split: Job, settings: RobustOwnSettings, file: Path)
         passes=passes, extra_mb=file.stat().st_size / 5e4, threads=_threads(data.size)
     )
     label = f"{settings.name}-{settings.evaluation.notion}"
-    inputs = {"data": data.prepare, "split": split, "fit": list[Job]()}
+    inputs: dict[str, Job | list[Job]] = {"data": data.prepare, "split": split, "fit": []}
     return Job("robust_own", settings, inputs, cost, label, {"model": file})

@@ -33,7 +33,7 @@ class ExposedRepair:
         for wiring in (old.wiring, new.wiring):
             pairs = zip(wiring.sources, wiring.slopes, strict=True)
             slopes |= {name: abs(slope) for name, slope in pairs if name in slopes}
-        names = [name for name in slopes if name not in stops]
+        names = [name for name in slopes if slopes[name] and name not in stops]
         units = Wiring(names, np.array([slopes[name] for name in names]), stops)
         return cls(model, table, (new, old), units, units)
 

@@ -62,6 +62,11 @@ def _open_saved(
 def _open_estimator(
     model: Any, X: Any, favourable: Any, accept: Accept | None, weights: np.ndarray | None
 ) -> _Opened:
+    if not hasattr(model, "fit"):
+        raise InputError(
+            f"The model is a {type(model).__name__}. Give a fitted classifier with scikit-learn's "
+            "interface, such as LGBMClassifier or XGBClassifier, or what load_model returns."
+        )
     check_is_fitted(model)
     classes = np.asarray(getattr(model, "classes_", ())).tolist()
     if len(classes) != 2:

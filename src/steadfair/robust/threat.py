@@ -67,7 +67,7 @@ class Wiring:
     def numbers(self, key: str, names: Iterable[str]) -> list[int]:
         """The input that follows each of these columns."""
         self.check(key, names := list(names))
-        places = {self.sources[at]: int(at) for at in np.flatnonzero(self.slopes)}
+        places = {name: at for at, name in enumerate(self.sources) if self.slopes[at]}
         for name in names:
             if name not in places:
                 raise InputError(

@@ -67,7 +67,8 @@ def fit_step(
     conditions, bound, recipe, fold = settings.conditions, settings.bound, tuned.recipe, None
     encoder, problem = pose(conditions, data, split)
     if bound:
-        check_group_sizes(problem.sample.attributes, problem.y)
+        for rows in (data.sample, problem.sample):
+            check_group_sizes(rows.attributes, rows.y)
         problem = replace(problem, notion=bound.notion, max_gap=bound.max_gap)
         recipe = recipe.model_copy(update={"relaxation": bound.relaxation})
         fold = assign_folds(problem.sample, conditions.folds, split.seed)

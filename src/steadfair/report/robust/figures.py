@@ -9,7 +9,6 @@ from matplotlib.figure import Figure as Drawing
 
 from steadfair.report.numbers import number
 from steadfair.report.parts import Figure
-from steadfair.report.robust.frames import as_trained, radius
 from steadfair.report.style import colour, marker, panels, shared_legend
 from steadfair.robust.config import RobustStudy
 from steadfair.robust.methods import OWN
@@ -92,7 +91,7 @@ def _across_radii(
 
 def _described(study: RobustStudy, tables: Tables, columns: dict[str, str]) -> str:
     by_method = tables.more["headlines"].groupby([*_CASE, "method"], sort=False)
-    return f"At {radius(study)}: " + "; ".join(
+    return f"At ρ = {study.train_rho:g}: " + "; ".join(
         f"{' '.join(key)}: " + ", ".join(f"{columns[c]} {number(row[c])}" for c in columns)
         for key, row in by_method[list(columns)].mean().iterrows()
     )
@@ -129,7 +128,10 @@ def _trade_off(study: RobustStudy, tables: Tables) -> Figure:
             (x, across), (y, along) = (_points(some, "rho", column) for column in _ENDS)
             axes.errorbar(x, y, along, across, **_look(method), ms=7, ls="")
         axes.axvline(study.max_gap, **_RULE, label="bound")
-        axes.set(xlabel=f"Gap at {radius(study)}", ylabel=f"Robust accuracy at {radius(study)}")
+        axes.set(
+            xlabel=f"Gap at ρ = {study.train_rho:g}",
+            ylabel=f"Robust accuracy at ρ = {study.train_rho:g}",
+        )
         axes.locator_params(nbins=5)
         if (peer := first.setdefault(runs["dataset"].iloc[0], axes)) is not axes:
             axes.sharex(peer)
@@ -148,18 +150,19 @@ def _trade_off(study: RobustStudy, tables: Tables) -> Figure:
 
 
 def _generalisation(study: RobustStudy, tables: Tables) -> Figure:
-    runs = as_trained(study, tables.runs).assign(
+    runs = tables.more["trained"].assign(
         train_rows=lambda rows: rows.groupby("dataset")["train_rows"].transform("first"),
         error=lambda rows: (rows["train_robust_accuracy"] - rows["robust_accuracy"]).abs(),
         spread=lambda rows: (rows["train_gap"] - rows["gap"]).abs(),
     )
     cases, sizes = runs.groupby(["notion", "model"], sort=False), runs["train_rows"].unique()
-    drawing, axes = panels(max(2, 2 * len(cases)))
+    drawing, axes = panels(2 * len(cases))
     for place, (key, part) in enumerate(cases):
         for each, column, words in zip(
             axes[2 * place :], ("error", "spread"), ("loss", "gap"), strict=False
         ):
-            _curves(each, part, "train_rows", column)
+            for _, same in part.groupby("table"):
+                _curves(each, same, "train_rows", column)
             each.set(title=", ".join(key), xscale="log", xlabel="Training rows")
             each.set_xticks(sizes, [f"{size:,.0f}" for size in sizes])
             each.minorticks_off()
@@ -170,7 +173,8 @@ def _generalisation(study: RobustStudy, tables: Tables) -> Figure:
         "generalisation",
         drawing,
         "How far the test rows' robust error (loss) and gap lie from the training rows', at each "
-        "model's training radius, for each data set by its training rows. Bars span the seeds.",
+        "model's training radius, by the training rows. Lines join data sets from one table, "
+        "and bars span the seeds.",
         "Differences between test and training figures. "
         + "; ".join(f"{n} rows: loss {number(r.error)}, gap {number(r.spread)}" for n, r in means),
     )

@@ -6,7 +6,6 @@ import pandas as pd
 
 from steadfair.report.numbers import number
 from steadfair.report.parts import Table, mean_and_spread
-from steadfair.report.robust.frames import as_trained, radius
 from steadfair.report.tabulate import case_table, differences, mean_interval
 from steadfair.robust.config import RobustStudy
 from steadfair.study.result import Tables
@@ -29,12 +28,12 @@ def _results(study: RobustStudy, tables: Tables) -> Table:
         return {
             "Robust accuracy": mean_interval(runs, "robust_accuracy", "robust_accuracy_"),
             "Training gap": _if_any(runs["train_gap"]),
-            "Validation gap": _if_any(as_trained(study, runs)["validation_gap"]),
+            "Validation gap": _if_any(runs["validation_gap"]),
             "Test gap": mean_interval(runs, "gap"),
             "Flags": ", ".join(f"{flag} in {n} of {len(runs)}" for flag, n in counts.items() if n),
         }
 
-    caption = f"Figures under attack at {radius(study)}."
+    caption = f"Figures under attack at ρ = {study.train_rho:g}."
     caption += " A gap is the widest attribute's." * bool(_attribute(tables.groups))
     return case_table("results", caption, tables.more["headlines"], _KEYS, row)
 
@@ -56,7 +55,7 @@ def _paired(study: RobustStudy, tables: Tables) -> Table:
     row = differences(
         {"robust_accuracy": "Robust accuracy − baseline's", "gap": "Gap − baseline's"}
     )
-    caption = f"Paired differences on the same test rows at {radius(study)}."
+    caption = f"Paired differences on the same test rows at ρ = {study.train_rho:g}."
     keys = [*_KEYS, "baseline", *_attribute(tables.pairs)]
     return case_table("paired", caption, tables.pairs, keys, row)
 
@@ -75,7 +74,7 @@ def _certified(study: RobustStudy, tables: Tables) -> Table:
         means = {title: number(runs[name].mean(skipna=False)) for name, title in columns.items()}
         return means | {"Rows undecided": f"{round(runs['undecided'].mean(), 1):,g}"}
 
-    caption = f"What the attack found at {radius(study)}, each with its certified limit."
+    caption = f"What the attack found at ρ = {study.train_rho:g}, each with its certified limit."
     return case_table("certified", caption, tables.more["headlines"], _KEYS, row)
 
 
@@ -95,7 +94,7 @@ def _groups(study: RobustStudy, tables: Tables) -> Table:
             "Certified": number(cells["certified_accepted"].mean(skipna=False)),
         }
 
-    caption = f"Each group's share accepted with no attack and at {radius(study)}."
+    caption = f"Each group's share accepted with no attack and at ρ = {study.train_rho:g}."
     return _by_group("groups", caption, tables, row)
 
 
@@ -106,7 +105,7 @@ def _directions(study: RobustStudy, tables: Tables) -> Table:
             "Can game an acceptance": mean_interval(cells, "gamed", "gamed_"),
         }
 
-    caption = f"Shares of each group's accepted rows, and of its refused rows, at {radius(study)}."
+    caption = f"Shares of a group's accepted rows, and of its refused, at ρ = {study.train_rho:g}."
     return _by_group("directions", caption, tables, row)
 
 
@@ -128,8 +127,8 @@ def _columns(study: RobustStudy, tables: Tables) -> Table:
         }
 
     caption = (
-        f"The columns that overturn most decisions when each moves alone at {radius(study)}, with "
-        "the share of test rows overturned."
+        f"The columns that overturn most decisions when each moves alone at ρ = "
+        f"{study.train_rho:g}, with the share of test rows overturned."
     )
     return _maybe_empty("columns", caption, tables.more["columns"], row)
 
@@ -162,7 +161,7 @@ def _theorem(study: RobustStudy, tables: Tables) -> Table:
             "True gap at most": number(limit, 2) + (" (says nothing)" if limit >= 1 else ""),
         }
 
-    runs = as_trained(study, tables.runs)
+    runs = tables.more["trained"]
     caption = (
         "Theorem 1 for the ramp loss at 95% confidence, at each model's training radius. It covers "
         "linear models, and kernels at ρ = 0, on unweighted, independent rows with one attribute. "
