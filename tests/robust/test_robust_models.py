@@ -53,10 +53,11 @@ def everywhere(decide, X, moves=MOVES):
     return decide(X), decide(moved).reshape(len(moves), -1)
 
 
-def check(found, decide, X):
+def check(found, decide, X, exact=True):
     home, seen = everywhere(decide, X)
     overturned = pd.Series((seen != home).any(axis=0))
-    assert 0.03 < overturned.mean() < 0.7 and found.figures["undecided"].item() == 0
+    assert 0.03 < overturned.mean() < 0.7
+    assert found.figures["undecided"].item() == 0 or not exact
     groups = found.groups.set_index("group")
     for name, rows in (("pushed", home), ("gamed", ~home)):
         shares = overturned[rows].groupby(TABLE["region"]).mean()
@@ -154,6 +155,12 @@ def test_any_step_may_hold_a_column_that_does_not_move():
     assert found["overturned"].item() == pytest.approx(np.mean(home != seen))
 
 
+def test_a_column_that_the_model_drops_may_have_a_budget():
+    steps = make_column_transformer((StandardScaler(), ["income"]))
+    model = make_pipeline(steps, LogisticRegression()).fit(NUMBERS, Y)
+    check(attacked(model, NUMBERS), lambda X: model.predict(X) == 1, NUMBERS)
+
+
 def test_scores_that_differ_from_the_models_own_are_refused():
     class Sharper(LogisticRegression):
         def decision_function(self, X):
@@ -193,12 +200,30 @@ def test_our_trees_are_exact_in_a_pipeline_and_from_their_file(tmp_path):
     check(attacked(scaled, NUMBERS), lambda X: scaled.predict(X) == 1, NUMBERS)
 
 
+@pytest.mark.parametrize("family", ["linear", "kernel"])
+def test_with_budgets_the_columns_units_change_nothing(family):
+    found = []
+    for unit in (1, 1000):
+        X, budgets = NUMBERS * [unit, 1], BUDGETS | {"income": (0, 3 * unit)}
+        model = RobustFairClassifier(family, budgets=budgets, C=10, gamma=0.2, landmarks=30)
+        found.append(model.fit(X, Y, TABLE["region"]).decision_function(X))
+    np.testing.assert_allclose(*found, atol=1e-3)
+    check(
+        attacked(model, X, budgets=None),
+        lambda X: model.predict(X * [1000, 1]) == 1,
+        NUMBERS,
+        family == "linear",
+    )
+
+
 @pytest.mark.parametrize("method", ["weighted", "hold"])
 def test_a_repaired_update_lies_between_its_attacked_and_certified_figures(method):
     old = make_pipeline(
         make_column_transformer((StandardScaler(), ["income"])), LogisticRegression()
     )
-    model = FairUpdateClassifier(old.fit(NUMBERS, Y), LogisticRegression(), method=method)
+    model = FairUpdateClassifier(
+        estimator=LogisticRegression(), old_model=old.fit(NUMBERS, Y), method=method
+    )
     model.fit(NUMBERS, Y, sensitive_features=TABLE["region"])
     (found,) = attacked(model, NUMBERS).figures.itertuples()
     truth = (everywhere(model.predict, NUMBERS)[1] == Y.to_numpy()).all(axis=0).mean()

@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from steadfair.core.errors import InputError
+from steadfair.data.encoder import Encoder, Part
 from steadfair.data.folds import assign_folds
 from steadfair.data.groups import check_group_sizes
 from steadfair.data.inputs import check_extremes
@@ -18,6 +19,7 @@ from steadfair.data.sample import Sample
 from steadfair.metrics.acceptance import STRATA
 from steadfair.models.arguments import check_choice, checked_number, checked_numbers
 from steadfair.models.base import FairClassifier
+from steadfair.models.kinds import Encoded
 from steadfair.robust.fit import fit
 from steadfair.robust.methods import check_choices
 from steadfair.robust.movable import by_name, check_reach, read_reach
@@ -45,7 +47,7 @@ class RobustFairClassifier(FairClassifier):
         more than two values.
     norm : "l2", or "box", in which every movable column may move by `rho` at once.
     budgets : Column → how far it moves in its own units: 5000, or (-1000, 0). It names the movable
-        columns, and implies a box.
+        columns, and implies a box. X is then standardised inside, but for trees.
     monotone : For trees, column → "up" or "down", where its effect on acceptance is known.
     relaxation : "smooth", "hinge", or "linear" (linear models at rho = 0 only).
     C, gamma, leaves : A value, several to choose from by validation, or None for the default grid.
@@ -127,19 +129,7 @@ class RobustFairClassifier(FairClassifier):
         check_choices(str(self.model), str(self.relaxation), rho > 0 and max_gap is not None)
         check_choice("notion", self.notion, STRATA)
         sample = self._training_data(X, y, sensitive_features, sample_weight)
-        names = self._input_names()
-        wiring = Wiring(names, np.ones(len(names)))
-        self.reach_ = read_reach(
-            self.movable, self.norm, self.budgets, sample.X, wiring, names, names
-        )
-        self.movable_ = self.reach_.movable
-        if self.model != "trees":
-            check_extremes(sample.X, names)
-        if rho > 0:
-            check_reach(sample.X, self.reach_, self.budgets is not None)
-        problem = RobustProblem(
-            sample, self.reach_.at(rho), None, self.notion, None, self._directions(wiring)
-        )
+        problem = self._problem(sample, rho)
         if max_gap is not None and len(sample.groups.names) > 1:
             check_group_sizes(sample.attributes, sample.y)
             problem = replace(problem, max_gap=max_gap)
@@ -152,6 +142,25 @@ class RobustFairClassifier(FairClassifier):
         )
         self._keep(fit(problem, recipe, fold), recipe)
         return self
+
+    def _problem(self, sample: Sample[np.ndarray], rho: float) -> RobustProblem:
+        X, names, budgeted = sample.X, self._input_names(), self.budgets is not None
+        self._mean, self._scale = np.zeros(len(names)), np.ones(len(names))
+        if self.model != "trees":
+            check_extremes(X, names)
+            if budgeted:  # they are in X's own units, so no scaler can stand before the model
+                self._mean, self._scale = (
+                    X.mean(axis=0),
+                    np.where(np.ptp(X, axis=0), X.std(axis=0), 1),
+                )
+                X = (X - self._mean) / self._scale
+        wiring = Wiring(names, 1 / self._scale)
+        self.reach_ = read_reach(self.movable, self.norm, self.budgets, X, wiring, names, names)
+        self.movable_ = self.reach_.movable
+        if rho > 0:
+            check_reach(X, self.reach_, budgeted)
+        reach, monotone = self.reach_.at(rho), self._directions(wiring)
+        return RobustProblem(sample.with_inputs(X), reach, notion=self.notion, monotone=monotone)
 
     def _radius(self) -> Any:
         return float(self.budgets is not None) if self.rho is None else self.rho
@@ -216,10 +225,19 @@ class RobustFairClassifier(FairClassifier):
                 stacklevel=3,
             )
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def _model(self) -> Encoded:
+        parts = zip(
+            self._plain_encoder().parts, self._mean.tolist(), self._scale.tolist(), strict=True
+        )
+        scaled = [part | Part(mean=mean, scale=scale) for part, mean, scale in parts]
+        return Encoded(Encoder(scaled), self.scorer_)
+
+    def _scores(self, X: Any) -> np.ndarray:
         X = self._inputs(X)
-        return self._decision(self.scorer_.score(X))
+        return self.scorer_.score(X if self.budgets is None else (X - self._mean) / self._scale)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        return self._decision(self._scores(X))
 
     def predict(self, X: Any) -> np.ndarray:
-        X = self._inputs(X)
-        return self._labels(self.scorer_.score(X) > 0)
+        return self._labels(self._scores(X) > 0)

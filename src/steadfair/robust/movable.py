@@ -36,7 +36,7 @@ def by_name(key: str, given: Any, columns: Sequence[str]) -> dict[str, Any]:
     }
 
 
-def _mask(given: Any, wiring: Wiring, names: Sequence[str]) -> np.ndarray:
+def _mask(given: Any, wiring: Wiring, names: Sequence[str], unread: set[str]) -> np.ndarray:
     """From "all", a mask, positions, or the names of the model's inputs or of their columns."""
     width = len(wiring.slopes)
     if isinstance(given, str) and given == "all":
@@ -52,7 +52,7 @@ def _mask(given: Any, wiring: Wiring, names: Sequence[str]) -> np.ndarray:
         return np.array(chosen)
     places = {name: at for at, name in enumerate(names)}
     raw = [each for each in chosen if isinstance(each, str) and each not in places]
-    wiring.check("movable", raw)
+    wiring.check("movable", (name for name in raw if name not in unread))
     mask = np.isin(wiring.sources, raw)
     for each in (each for each in chosen if each not in raw):
         mask[checked_number("movable", places.get(each, each), 0, width - 1, Integral)] = True
@@ -71,20 +71,22 @@ def read_reach(
     """The reach at radius 1. `X` holds the model's `inputs`, which come from the `columns`."""
     norm = ("l2" if budgets is None else "box") if norm is None else norm
     check_choice("norm", norm, ("l2", "box"))
+    unread = set(columns) - set(wiring.columns)  # moving these changes nothing
     if budgets is None and is_default(movable):
         return Reach.even(varied(X) & (wiring.slopes != 0), norm)
     if budgets is None:
-        return Reach.even(_mask(movable, wiring, inputs), norm)
+        return Reach.even(_mask(movable, wiring, inputs, unread), norm)
     if norm != "box" or not is_default(movable) or not len(budgets):
         raise InputError(
             "budgets name the columns that move, one or more, each within its own range: "
             "leave out movable and norm."
         )
     try:
-        return Threat(norm="box", budgets=by_name("budgets", budgets, columns)).reach(wiring)
+        moves = Threat(budgets=by_name("budgets", budgets, columns)).budgets
     except ValidationError as error:
         fault = error.errors()[0]
         raise InputError(f"The budget of {fault['loc'][1]!r} is wrong: {fault['msg']}.") from None
+    return wiring.reach("budgets", {n: moves[n] for n in moves if n not in unread}, norm)
 
 
 def check_reach(X: np.ndarray, reach: Reach, budgeted: bool) -> None:

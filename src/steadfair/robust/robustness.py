@@ -56,7 +56,9 @@ def _open_saved(
         raise InputError(f"The model's favourable class is {saved.labels.favourable!r}.")
     table = saved.table(X)
     model = expose(with_cutoff(saved.model, accept, table, weights), table)
-    return _Opened(model, saved.labels, model.wiring.columns, [])
+    return _Opened(
+        model, saved.labels, list(map(str, getattr(X, "columns", model.wiring.columns))), []
+    )
 
 
 def _open_estimator(
