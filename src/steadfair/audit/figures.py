@@ -41,7 +41,7 @@ class Figures:
     def _rows(self, event: np.ndarray) -> list[int]:
         return self.plain.weight(event).astype(int).tolist()
 
-    def changes(self, figure: Figure) -> list[Change]:
+    def _changes(self, figure: Figure) -> list[Change]:
         new = figure(self.counts)
         old = figure(self.counts.old) if self.has_old else [UNDEFINED] * len(new)
         return list(map(Change.of, old, new))
@@ -53,10 +53,12 @@ class Figures:
 
     def _committee(self, groups: list[GroupAudit]) -> list[GroupAudit]:
         columns: dict[str, list[Change] | list[Swap] | list[int]] = {
-            "acceptance_rate": self.changes(lambda c: c.rates(ACCEPTED).intervals()),
-            "acceptance_ratio": self.changes(_ratios_to_highest),
-            "true_positive_rate": self.changes(lambda c: c.rates(ACCEPTED, FAVOURABLE).intervals()),
-            "false_positive_rate": self.changes(
+            "acceptance_rate": self._changes(lambda c: c.rates(ACCEPTED).intervals()),
+            "acceptance_ratio": self._changes(_ratios_to_highest),
+            "true_positive_rate": self._changes(
+                lambda c: c.rates(ACCEPTED, FAVOURABLE).intervals()
+            ),
+            "false_positive_rate": self._changes(
                 lambda c: c.rates(ACCEPTED, UNFAVOURABLE).intervals()
             ),
         }
@@ -75,7 +77,7 @@ class Figures:
 
     def _groups(self) -> list[GroupAudit]:
         stratum, some = events.strata(self.notion)[0], self.has_old
-        accuracy = self.changes(lambda counts: counts.rates(RIGHT, LABELLED).intervals())
+        accuracy = self._changes(lambda counts: counts.rates(RIGHT, LABELLED).intervals())
         flips = np.array([astuple(each) for each in self.counts.flips(self.notion).intervals()])
         groups = map(
             GroupAudit,
@@ -96,9 +98,9 @@ class Figures:
         counts, flips = self.counts, self.counts.flips(self.notion)
         gap, rows = flips.gap_interval(), sum(self._rows(events.EVERY))
         higher, lower = flips.clearest_pair()
-        accuracy = self.changes(lambda each: [each.score_interval()])[0]
-        ratio = self.changes(lambda each: [each.rates(ACCEPTED).ratio_interval()])[0]
-        spread = self.changes(lambda each: [each.acceptance_gap_interval()])[0]
+        accuracy = self._changes(lambda each: [each.score_interval()])[0]
+        ratio = self._changes(lambda each: [each.rates(ACCEPTED).ratio_interval()])[0]
+        spread = self._changes(lambda each: [each.acceptance_gap_interval()])[0]
         return AttributeAudit(
             name=attribute.name,
             rows=rows,

@@ -18,7 +18,7 @@ from steadfair.metrics.counts import Counts
 from steadfair.metrics.cutoff import Accept
 from steadfair.metrics.events import Metric
 from steadfair.metrics.gate import Release, judge, rows_needed
-from steadfair.metrics.intervals import Interval
+from steadfair.metrics.intervals import UNDEFINED, Interval
 
 Scores = np.ndarray | None
 
@@ -32,9 +32,13 @@ def _cutoff(rule: Accept, scores: Scores, accepted: np.ndarray, weights: Scores)
     return Cutoff(str(rule), value, words, float(np.average(accepted, weights=weights)))
 
 
-def _cost(counts: Counts, cost_ratio: float) -> list[Interval]:
-    score = counts.score_interval(Metric(cost_ratio=cost_ratio))
-    return [Interval(1 - score.value, max(0.0, 1 - score.high), 1 - score.low)]
+def _cost(release: Release, cost_ratio: float) -> Change:
+    def cost(counts: Counts) -> Interval:
+        score = counts.score_interval(Metric(cost_ratio=cost_ratio))
+        return Interval(1 - score.value, float(np.maximum(0, 1 - score.high)), 1 - score.low)
+
+    old = cost(release.everyone.old) if release.has_old else UNDEFINED
+    return Change.of(old, cost(release.everyone))
 
 
 def _worst(changes: Sequence[Change | None], badness: Callable[[float], float]) -> Change | None:
@@ -73,25 +77,17 @@ def audit(
     verdict, several = worst(checks), len(sample.attributes) > 1
 
     before = sample.y < 0 if old is None else old
-    areas = [auc(sample, s) if s is not None else [None] * len(sample.attributes) for s in scores]
     attributes = []
-    for groups, counts, *area in zip(
-        sample.attributes, release.attributes.values(), *areas, strict=True
-    ):
+    old_auc, new_auc = (None if each is None else auc(sample, each) for each in scores)
+    for at, groups in enumerate(sample.attributes):
+        counts = release.attributes[groups.name]
         plain = counts if sample.weights is None else Census(sample.y, groups, before).count(new)
-        figures = Figures(
-            counts, plain, notion, either is None, release.has_old, (area[0], area[1])
-        )
+        areas = (old_auc[at] if old_auc else None, new_auc[at] if new_auc else None)
+        figures = Figures(counts, plain, notion, either is None, release.has_old, areas)
         own = worst(check for check in checks if check.attribute == groups.name)
         attributes.append(figures.attribute(groups, own))
     main = max(attributes, key=lambda each: np.nan_to_num(each.unfair_regression.value, nan=-1))
 
-    cost = None
-    if (cost_ratio := limits.cost_ratio) is not None and either is None:
-        whole = Figures(
-            release.everyone, release.everyone, notion, True, release.has_old, (None, None)
-        )
-        cost = whole.changes(lambda counts: _cost(counts, cost_ratio))[0]
     counted = (before == (sample.y > 0)) & (sample.y > 0 if notion == "eo" else sample.y != 0)
     segments = None
     if explain is not None:
@@ -102,6 +98,8 @@ def audit(
     # With no limit there is no verdict, but what would fail one is still worth knowing.
     alarms = [c.sentence(several) for c in found if not checks and c.verdict == "fail"]
     notes = remarks.notes(attributes, release, int(np.count_nonzero(grouped & (sample.y == 0))))
+    # More rows settle a limit, but not the question which label is favourable.
+    settled_by_rows = LIMITS - {"ratio"} if either else LIMITS
     open_checks = {check.name for check in checks if check.verdict == "inconclusive"}
     return Audit(
         notion=notion,
@@ -114,7 +112,7 @@ def audit(
         unfair_regression=main.unfair_regression,
         acceptance_ratio=_worst([each.acceptance_ratio for each in attributes], np.negative),
         acceptance_gap=_worst([each.acceptance_gap for each in attributes], np.positive),
-        cost=cost,
+        cost=_cost(release, limits.cost_ratio) if limits.cost_ratio and not either else None,
         cutoffs={
             model: _cutoff(rule, score, accepted, sample.weights)
             for model, rule, score, accepted in zip(
@@ -139,7 +137,7 @@ def audit(
         not_judged=tuple(remarks.not_judged(attributes, limits, release.has_old)) if checks else (),
         rows_needed=(
             rows_needed(release, limits, main.rows)
-            if verdict == "inconclusive" and open_checks <= LIMITS
+            if verdict == "inconclusive" and open_checks <= settled_by_rows
             else None
         ),
         notes=(*alarms, *notes),

@@ -34,9 +34,7 @@ class Release:
     robust: Mapping[str, Counts] = field(default_factory=dict)  # of rows accepted under any attack
     notion: str = "dp"
     has_old: bool = True
-    ungrouped: Mapping[str, Counts] = field(
-        default_factory=dict
-    )  # where an attribute has such rows
+    ungrouped: Mapping[str, Counts] = field(default_factory=dict)  # by attribute, if it has any
 
     @classmethod
     def of(
@@ -47,26 +45,21 @@ class Release:
         notion: str = "dp",
         robust: np.ndarray | None = None,
     ) -> "Release":
-        names = [each.name or "group" for each in sample.attributes]
+        names = [each.name for each in sample.attributes]
         if len(set(names)) < len(names):
             raise InputError(f"The attributes {listing(names)} need a name each of their own.")
         before = sample.y < 0 if old is None else old  # never right, so no flip rate is defined
         attributes = {name: count(sample, new, before, at) for at, name in enumerate(names)}
+        attacked = {}
+        if robust is not None:
+            attacked = {name: count(sample, robust, None, at) for at, name in enumerate(names)}
         ungrouped = {
             name: Census.of(sample, before, None, groups.codes < 0).count(new)
             for name, groups in zip(names, sample.attributes, strict=True)
             if (groups.codes < 0).any()
         }
-        return cls(
-            count(sample, new, before, None) if ungrouped else attributes[names[0]].overall,
-            attributes,
-            {}
-            if robust is None
-            else {n: count(sample, robust, None, at) for at, n in enumerate(names)},
-            notion,
-            old is not None,
-            ungrouped,
-        )
+        everyone = count(sample, new, before, None) if ungrouped else attributes[names[0]].overall
+        return cls(everyone, attributes, attacked, notion, old is not None, ungrouped)
 
     def changed(self, change: Callable[[Counts], Counts]) -> "Release":
         attributes, robust, ungrouped = (
@@ -185,18 +178,17 @@ def _limits(release: Release, limits: Limits) -> Iterator[Check]:
         ):
             if limit is not None:
                 interval = partial(counted[attribute].acceptance_gap_interval, release.notion)
-                yield Check(
-                    name, *_against(name.replace("_", " "), interval, limit, alpha), attribute
-                )
+                found = _against(name.replace("_", " "), interval, limit, alpha)
+                yield Check(name, *found, attribute)
 
 
 def _no_worse(release: Release, cost_ratio: float | None) -> Finding:
-    """Rows with no group can neither hide a loss among the rest, nor have their own hidden."""
+    """Rows with no group may not hide a loss among the rest, or pass their own off as a trade."""
     found = [guards.no_worse(release.everyone, cost_ratio)]
     for name, ungrouped in release.ungrouped.items():
-        parts = {"a": release.attributes[name]} | (
-            {} if found[0][0] == "pass" else {"no": ungrouped}
-        )
+        parts = {"a": release.attributes[name]}
+        if found[0][0] != "pass":
+            parts["no"] = ungrouped
         for which, counts in parts.items():
             verdict, reason = guards.no_worse(counts, cost_ratio)
             found.append((verdict, f"Among the rows with {which} group: {reason}"))
@@ -212,9 +204,8 @@ def _guards(release: Release, limits: Limits) -> Iterator[Check]:
     for attribute, counts in release.attributes.items():
         yield Check("left_behind", *guards.left_behind(counts, limits, alpha), attribute)
         if limits.max_ratio_drop < 1:
-            yield Check(
-                "ratio_drop", *guards.ratio_drop(counts, limits.max_ratio_drop, alpha), attribute
-            )
+            found = guards.ratio_drop(counts, limits.max_ratio_drop, alpha)
+            yield Check("ratio_drop", *found, attribute)
 
 
 def _either(readings: list[tuple[str, Check]], both_fail: bool) -> Check:
