@@ -28,6 +28,8 @@ try:
 except (InputError, OSError) as error:
     raise WorkflowError(str(error)) from None
 
+PYTHON = RUN.python()  # also sets STEADFAIR_CODE, which `envvars` asks for
+
 
 envvars:
     PLAN_VARIABLE,

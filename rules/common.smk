@@ -1,7 +1,6 @@
 # How a rule finds its job in the plan. The wildcard `job` is the job's name: its data set, seed and
 # method, then a hash of its settings, code and inputs. So a changed job has a new file.
 
-PYTHON = RUN.python()
 SCRIPTS = str(RUN.scripts)
 
 
