@@ -1,8 +1,7 @@
 """Our own fitted score functions, in NumPy alone. A score above 0 is the favourable outcome."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -69,18 +68,3 @@ class Network:
         for W, b in zip(self.weights[:-1], self.biases[:-1], strict=True):
             X = ACTIVATIONS[self.activation](X @ W + b)
         return (X @ self.weights[-1] + self.biases[-1])[:, 0]
-
-
-Scorer = Linear | Kernel | Network
-SCORERS: dict[str, type[Scorer]] = {"linear": Linear, "kernel": Kernel, "network": Network}
-
-
-def scorer_to_tree(scorer: Scorer) -> dict[str, Any]:
-    """The scorer as plain values and arrays, for a model file."""
-    kind = next(name for name, cls in SCORERS.items() if isinstance(scorer, cls))
-    return {"kind": kind} | {field.name: getattr(scorer, field.name) for field in fields(scorer)}
-
-
-def scorer_from_tree(tree: dict[str, Any]) -> Scorer:
-    cls = SCORERS[tree["kind"]]
-    return cls(**{field.name: tree[field.name] for field in fields(cls)})

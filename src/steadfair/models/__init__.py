@@ -1,1 +1,1 @@
-"""Fitted models as plain arrays, and the files that hold them."""
+"""What every model does, the kinds that do it, their files, and their export."""

@@ -73,8 +73,6 @@ def _built(cls: Any, plain: dict[str, Any], trust: Sequence[str]) -> Any:
 
 
 def model_bytes(saved: SavedModel) -> bytes:
-    if isinstance(saved, dict):
-        return write_plain(saved)
     head = {"format": FORMAT, "format_version": FORMAT_VERSION, "steadfair": version("steadfair")}
     return write_plain(head | _plain_fields(saved))
 

@@ -140,15 +140,3 @@ def estimator_outputs(estimator: Any, X: Any, favourable: int = 1) -> Outputs:
     return Outputs(
         estimator_accepts(estimator, X, favourable), estimator_scores(estimator, X, favourable)
     )
-
-
-def pack_estimator(estimator: Any) -> dict[str, Any]:
-    packed = Packed.of(estimator)
-    return {"skops": packed.skops, "libraries": packed.libraries}
-
-
-def unpack_estimator(packed: dict[str, Any], trust: Sequence[str]) -> Any:
-    return Packed(**packed, trust=trust).unpacked
-
-
-load_skops = load_estimator
