@@ -187,3 +187,5 @@ def test_a_fitted_classifier_is_saved_with_its_labels(tmp_path, kind, form):
     saved, own = load_model(tmp_path / "m.skops"), LogisticRegression().fit(X, y, weights)
     assert saved.predict(form(X)).tolist() == own.predict(X).tolist()
     np.testing.assert_allclose(saved.predict_proba(form(X)), own.predict_proba(X), atol=1e-6)
+    with pytest.raises(InputError, match="rows of 2 inputs|data frame or a dict"):
+        saved.predict(np.ones((4, 3)))

@@ -22,7 +22,7 @@ from steadfair.models.archive import Unbuilt, damaged, read_plain, write_plain
 from steadfair.models.foreign import Packed
 from steadfair.models.format1 import from_format_1
 from steadfair.models.inputs import Reader, read_rows
-from steadfair.models.kinds import Columns, Encoded, Repaired, Trained
+from steadfair.models.kinds import Columns, Encoded, Repaired, Trained, parts_of
 from steadfair.models.outside import Outside
 from steadfair.models.protocol import Model, decisions_only
 from steadfair.models.repairs import Blend, Hold
@@ -93,15 +93,10 @@ def is_model_file(plain: Any) -> bool:
     return isinstance(plain, dict) and plain.get("format") == FORMAT
 
 
-def _parts(model: Model) -> list[Model]:
-    inner = [*_parts(model.old), *_parts(model.new)] if isinstance(model, Repaired) else []
-    return [model, *inner]
-
-
 def _try_out(model: Model) -> None:
     """Our own arrays on an empty row, so that damage shows on loading."""
     model.needs()
-    for part in _parts(model):
+    for part in parts_of(model):
         encoder = getattr(part, "encoder", Encoder([]))
         row = {name: Reader(name, kind, (), ()) for name, kind in encoder.needs().items()}
         X = encoder.transform(read_rows(dict.fromkeys(row), row))
@@ -134,7 +129,7 @@ def model_from_plain(plain: dict[str, Any], path: Path, trust: Sequence[str]) ->
         _try_out(saved.model)
     except (LookupError, TypeError, AttributeError, ValueError) as error:
         raise damaged(path, f"part of the model is missing or wrong ({error})") from error
-    for part in _parts(saved.model):
+    for part in parts_of(saved.model):
         if isinstance(part, Trained | Outside):
             part.estimator.open(path)
     return saved

@@ -211,6 +211,12 @@ class Columns(Model):
         return self.labels.accepted(conformed(table, {name: "text"}, {}), name)
 
 
+def parts_of(model: Model) -> list[Model]:
+    """The model, and all those inside it."""
+    inner = [*parts_of(model.old), *parts_of(model.new)] if isinstance(model, Repaired) else []
+    return [model, *inner]
+
+
 def with_cutoff(
     model: AnyModel, accept: Accept | None, table: Table, weights: np.ndarray | None = None
 ) -> AnyModel:

@@ -14,7 +14,7 @@ from steadfair.data.rows import check_same_rows
 from steadfair.metrics.cutoff import Accept
 from steadfair.models.foreign import estimator_probability
 from steadfair.models.inputs import Reader, read_rows
-from steadfair.models.kinds import Columns, Repaired
+from steadfair.models.kinds import Columns, Repaired, parts_of
 from steadfair.models.outside import Outside
 from steadfair.models.protocol import Model
 
@@ -103,7 +103,7 @@ class SavedModel:
         """The rows as the model reads them. `old` stands in for the column of old predictions."""
         one_row = isinstance(frame, Mapping) and not any(map(_is_column, frame.values()))
         if not one_row and (not hasattr(frame, "iloc") or _is_unnamed(frame)):
-            frame = _as_frame(frame, self._positional())
+            frame = _as_frame(frame, self._array_width())
         elif not one_row and frame.ndim == 1:
             frame, one_row = frame.to_dict(), True
         if old is not None:
@@ -114,9 +114,11 @@ class SavedModel:
             frame = {**frame, **given} if one_row else frame.assign(**given)
         return read_rows(frame, self._readers)
 
-    def _positional(self) -> bool:
-        """Whether it was fitted on an array."""
-        return all(re.fullmatch(r"x\d+", name) for name in self._readers.keys() - {self.old_column})
+    def _array_width(self) -> int | None:
+        """Its number of inputs, if it was fitted on an array."""
+        given = [part.order for part in parts_of(self.model) if isinstance(part, Outside)]
+        names = set(self._readers).union(*given) - {self.old_column}
+        return len(names) if names == {f"x{at}" for at in range(len(names))} else None
 
     def _as_given(self, frame: Any, old: Any) -> Any:
         """A frame that a user's estimator takes as it is costs no more than that estimator does."""
@@ -146,15 +148,17 @@ def _is_unnamed(frame: Any) -> bool:
     return frame.ndim == 2 and frame.columns.dtype.kind == "i"
 
 
-def _as_frame(rows: Any, positional: bool) -> Any:
+def _as_frame(rows: Any, width: int | None) -> Any:
     import pandas as pd
 
     if isinstance(rows, Mapping) or (
         isinstance(rows, list) and rows and isinstance(rows[0], Mapping)
     ):
         return pd.DataFrame(rows)
-    if positional and np.ndim(rows) == 2:
-        return pd.DataFrame(rows).set_axis([f"x{at}" for at in range(np.shape(rows)[1])], axis=1)
+    if width is not None:
+        if np.shape(rows)[1:] != (width,):
+            raise InputError(f"The model takes rows of {width} inputs, and got {np.shape(rows)}.")
+        return pd.DataFrame(rows).set_axis([f"x{at}" for at in range(width)], axis=1)
     if isinstance(rows, pd.DataFrame):
         return rows
     raise InputError(
