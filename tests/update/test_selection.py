@@ -133,9 +133,10 @@ def evidence(seed, groups, keeps_share=False, weights=None):
     codes = rng.integers(0, groups, 3000)
     X = np.eye(groups)[codes] + rng.normal(0, 0.4, (3000, groups))
     first, second, noise = rng.normal(size=(3, 3000))
-    score = first + second * (0.5 + codes)
+    score = first + second
+    truth = first + second * (1.5 - 0.7 * codes)
     attributes = (Groups(codes, tuple("abc"[:groups])),)
-    sample = Sample(None, np.sign(score + noise), attributes, weights)
+    sample = Sample(None, np.sign(truth + 0.5 * noise), attributes, weights)
     rows = UpdateRows(sample, Outputs(first > 0, first), np.arange(3000) % 4 - 1)
     return Evidence(rows, Outputs(score > 0.2, score - 0.2), RawInputs(Encoder([]), X), keeps_share)
 
@@ -170,4 +171,5 @@ def test_hold_comes_near_the_best_of_a_grid_of_penalties(seed, notion):
         [counted(given, replace(repairs[place], penalties=np.array(p))) for p in grid]
     )
     best = others[rule.choose(others)].gaps(notion)
-    assert tallies[place].gaps(notion) < best + 0.08 * naive.gaps(notion) < naive.gaps(notion)
+    assert naive.gaps(notion) > 0.1
+    assert tallies[place].gaps(notion) < best + 0.05 * naive.gaps(notion)

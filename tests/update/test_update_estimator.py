@@ -277,7 +277,7 @@ def test_old_scores_several_attributes_and_a_limit(world, tmp_path):
         y_test, np.where(risk_test < 500, "yes", "no"), found, favourable="yes", each=True,
         sensitive_features=attributes(X_test, groups_test), max_gap=0.1,
     )  # fmt: skip
-    assert model.validation_["pass_chance"] >= 0.9 and audit.verdict == "pass"
+    assert model.validation_["pass_chance"] >= 0.9 and audit.verdict == "pass", audit.reasons
     model.save(tmp_path / "model.skops")
     frame = pd.DataFrame(X_test).add_prefix("x").assign(y_old=risk_test)
     np.testing.assert_array_equal(load_model(tmp_path / "model.skops").predict(frame), found)

@@ -120,7 +120,7 @@ def test_models_that_predict_0_and_1_for_other_labels(project):
     )
     check_saved_models(settings, table)
     (split,), (fit,) = run_steps(settings, "split"), run_steps(settings, "update_fit")
-    np.testing.assert_array_equal(fit.runs[0].test, model.predict(X.iloc[split.test]))
+    np.testing.assert_array_equal(fit.runs[0].test.accepted, model.predict(X.iloc[split.test]))
 
 
 def test_a_repair_that_only_copies_the_old_model_is_not_released(project):
@@ -152,7 +152,7 @@ def test_changing_test_rows_changes_no_model_and_no_choice(project, name):
     models, choices, runs = outcome()
     table, test = loans(), run_steps(settings, "split")[0].test
     other = loans(seed=1).assign(town="Cedar", income=lambda frame: 1000 - frame["income"])
-    changed = [column for column in table.columns if column != "marked"]
+    changed = [column for column in table.columns if column not in ("marked", "person")]
     table.loc[test, changed] = other.loc[test, changed]
     table.to_csv("loans.csv", index=False)
     models_after, choices_after, runs_after = outcome()
@@ -165,7 +165,7 @@ def test_the_old_model_learns_from_its_own_rows_alone(project):
     (split,), (old,) = run_steps(config(), "split"), run_steps(config(), "update_old")
     own = loans()["income"].iloc[split.train[:100]]
     assert old.model.encoder.parts[0]["mean"] == pytest.approx(own.mean())
-    (tuned,) = run_steps(config(), "update_tune")
+    (tuned,) = run_steps(config(split={"person": "none"}), "update_tune")
     np.testing.assert_array_equal(tuned.fold < 0, np.arange(450) < 100)
 
 
@@ -195,7 +195,7 @@ def test_a_release_names_one_model_with_the_audit_of_that_model(project):
 
 def test_a_looser_limit_keeps_more_of_the_gain(project):
     loans(8000).to_csv("loans.csv", index=False)
-    runs = result_of(config(**COLUMNS, max_gap=[0.08, 0.15, 0.6])).sweep.runs
+    runs = result_of(config(**COLUMNS, max_gap=[0.04, 0.08, 0.6])).sweep.runs
     hold = runs[runs["method"] == "hold"]
     assert hold["validation_gain"].diff().min() > 0 and set(hold["verdict"]) == {"pass"}
     assert runs.loc[runs["preferred"].eq(True), "method"].tolist() == ["hold", "hold", "naive"]
@@ -290,7 +290,7 @@ def test_an_update_without_a_gain_is_fitted_and_flagged(project):
         ({"score": lambda frame: 100 * frame["score"]}, "Scores are probabilities"),
         ({"score": lambda frame: 1 - frame["score"]}, "give 1 minus this column"),
         ({"candidate": lambda frame: frame["score"]}, "'candidate' holds .* must be labels"),
-        ({"marked": None}, "marks no labelled row"),
+        ({"marked": None}, "marks no row"),
         ({"marked": "yes"}, "that 'marked' leave unmarked"),
     ],
 )

@@ -56,3 +56,14 @@ def rate_risk(rates: Rates, limit: float, growth: float) -> np.ndarray:
     """For each candidate, on each group's own rate."""
     rates = rates.known()
     return _miss(limit - rates.value, _variances(rates), ALPHA, growth).sum(axis=-1).clip(max=1)
+
+
+def guard_growth(growth: float) -> float:
+    """Guards that pass on validation counts grown by this factor are likely to on the test rows.
+
+    A harm of z standard errors here is foreseen there at z·√growth ± √(1 + growth).
+    """
+    fails, spare = (NormalDist().inv_cdf(1 - each) for each in (ALPHA / 2, RISK))
+    allowed = (fails - spare * (1 + growth) ** 0.5) / growth**0.5
+    # Beyond 3 times, counts that are mere noise would be taken for harm.
+    return float(np.clip((fails / max(allowed, 1e-9)) ** 2, 1, 3))

@@ -10,10 +10,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import expit
 
 from steadfair.core.errors import InputError
 from steadfair.data.validation import out_of_fold
-from steadfair.models.protocol import Outputs, expit
+from steadfair.models.protocol import Outputs
 from steadfair.models.repairs import Hold
 from steadfair.trees.boost import Boosting, fit_trees
 from steadfair.trees.ensemble import Ensemble, Nodes, join
@@ -21,10 +22,11 @@ from steadfair.update.calibration import shift_to_accept
 from steadfair.update.evidence import Evidence
 from steadfair.update.tally import Tally
 
-_SIZE = Boosting(trees=300, leaves=7, learning_rate=0.4, min_leaf=10)
-_SHARPNESS = 2.0  # targets are sigmoid(this × margin), which spends the trees near the cut
-_STRONG = 2.5  # the second teacher's λ, in multiples of `hold`'s
-_MIXES = np.linspace(0, 1.5, 61)  # the second student's part in the sum
+_SIZE = Boosting(trees=300, leaves=15, learning_rate=0.3, min_leaf=10)
+_SHARPNESS = 3.0  # targets are sigmoid(this × margin), which spends the trees near the cut
+_TEACHER_GAP = 0.3  # the share of the naive gap that the teaching `hold` leaves
+_STRONG = 5.0  # the second student learns this multiple of its λ
+_MIXES = np.linspace(0, 1.5, 121)  # the second student's part in the sum
 _THIN_FROM = 5_000  # rows
 
 
@@ -34,6 +36,12 @@ class Student:
     strength: float  # 0 follows the candidate, and 1 the strong teacher
     follows_teacher: float  # the share of validation rows on which they agree
     overturned: int  # validation rows on which it goes against both models
+
+
+def best_teacher(gaps: np.ndarray, gains: np.ndarray) -> int:
+    """Among `hold`'s candidates, whose first is the naive update. It sets which groups to hold."""
+    enough = gaps <= max(gaps.min(), _TEACHER_GAP * gaps[0])
+    return int(np.where(enough, gains, -np.inf).argmax())
 
 
 def _summed(parts: list[tuple[float, Ensemble]], shift: float) -> Ensemble:

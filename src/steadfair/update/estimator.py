@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 from pydantic import ValidationError
 from scipy.sparse import issparse
+from scipy.special import expit
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score
@@ -31,7 +32,7 @@ from steadfair.models.arguments import check_choice, checked_number, checked_num
 from steadfair.models.base import FairClassifier
 from steadfair.models.kinds import Columns
 from steadfair.models.learnt import unused_columns
-from steadfair.models.protocol import Model, Outputs, decisions_only, expit
+from steadfair.models.protocol import Model, Outputs, decisions_only
 from steadfair.models.saved import SavedModel
 from steadfair.models.weights import check_takes_weights
 from steadfair.models.wrapping import fitted_model

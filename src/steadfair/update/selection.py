@@ -6,7 +6,7 @@ from math import nan
 
 import numpy as np
 
-from steadfair.metrics.chance import RISK, gap_risk, rate_risk, ratio_risk
+from steadfair.metrics.chance import RISK, gap_risk, guard_growth, rate_risk, ratio_risk
 from steadfair.metrics.checks import LIMITS
 from steadfair.metrics.gate import Release, judge
 from steadfair.metrics.intervals import rates
@@ -27,7 +27,9 @@ class Standing:
     gap: float
     low: float
     high: float
-    pass_chance: float  # on the test rows; NaN with no limit, and 0 where a guard objects
+    pass_chance: (
+        float  # on the test rows; NaN with no limit, and halved where a guard nearly objects
+    )
     worthwhile: bool
 
 
@@ -82,10 +84,18 @@ class Selection:
                 total = total + (0 if limit is None else risk(figures, limit, self.growth))
         return np.minimum(total, 1)
 
-    def _guards_pass(self, one: Tally) -> bool:
+    def _guards_pass(self, one: Tally, with_room: bool = True) -> bool:
+        """A harm that is not yet significant here may well be on the test rows."""
         attributes = {str(at): counts for at, counts in enumerate(one.attributes)}
-        checks = judge(Release(one.everyone, attributes, notion=self.notion), self.goal.limits)
+        release = Release(one.everyone, attributes, notion=self.notion)
+        if with_room:
+            release = release.changed(lambda counts: counts.grown(guard_growth(self.growth)))
+        checks = judge(release, self.goal.limits)
         return all(check.verdict == "pass" for check in checks if check.name not in LIMITS)
+
+    def _pass_chance(self, one: Tally) -> float:
+        guards = 1 if self._guards_pass(one) else 0.5 * self._guards_pass(one, with_room=False)
+        return float((1 - self._risks(one)) * guards)
 
     def _best_likely(self, tally: Tally) -> int | None:
         gains, risks = self.gains(tally), self._risks(tally)
@@ -119,9 +129,9 @@ class Selection:
     def standing(self, one: Tally) -> Standing:
         gaps = [each.known().gap_interval() for each in one.flips(self.notion)]
         gap = np.fmax.reduce([(each.value, each.low, each.high) for each in gaps]).tolist()
-        chance = (1 - self._risks(one)) * self._guards_pass(one) if self.goal.limits.count else nan
+        chance = self._pass_chance(one) if self.goal.limits.count else nan
         score, gain = float(one.everyone.score(self.goal.metric)), float(self.gains(one))
-        return Standing(score, gain, *gap, float(chance), bool(self.worthwhile(one)))
+        return Standing(score, gain, *gap, chance, bool(self.worthwhile(one)))
 
     def frontier(self, tally: Tally) -> np.ndarray:
         """Rows of gap and gain, for the candidates that no other beats on both."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,18 +11,21 @@ import numpy as np
 from steadfair.data.encoder import Encoder
 from steadfair.data.groups import check_group_sizes
 from steadfair.metrics.cutoff import Accept
+from steadfair.metrics.events import ACCEPTED
 from steadfair.models.kinds import Encoded, Repaired, scorer_outputs
 from steadfair.models.protocol import Model, Outputs
 from steadfair.models.repairs import Blend, Hold, Repair
-from steadfair.update.distil import Distillation, Student
+from steadfair.update.distil import Distillation, Student, best_teacher
 from steadfair.update.evidence import Evidence
 from steadfair.update.fitters import Crossed, Fit, Fitter
 from steadfair.update.holding import blends, group_model, holds
 from steadfair.update.rows import RawInputs, UpdateRows
 from steadfair.update.search import Boosted, Tried, Tuned
 from steadfair.update.selection import Selection, Standing
-from steadfair.update.settings import BOOSTS, Goal
+from steadfair.update.settings import REPAIRS, Goal
 from steadfair.update.tally import Tally
+
+_SHARE_SLACK = 0.002
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,7 @@ class Updater:
     test_rows: float  # with a label: how many will judge the limits
     keeps_share: bool
     _fits: dict[bytes, tuple[Fit, Accept | None]] = field(default_factory=dict)
-    _holds: dict[str, Solution] = field(default_factory=dict)
+    _paths: dict[tuple[str, str], tuple[list[Repair], Tally]] = field(default_factory=dict)
 
     @cached_property
     def _plain(self) -> Tried:
@@ -139,44 +143,47 @@ class Updater:
             self._retrained("naive", notion), standing=standing, frontier=frontier
         ), place
 
-    def _repaired(self, notion: str, candidates: Iterable[tuple[Repair, Tally]]) -> Solution:
-        repairs, tallies = zip(*candidates, strict=True)
-        solution, place = self._on_naive(notion, Tally.stack(tallies))
-        repair = repairs[place]
-        chosen: dict[str, Any] = (
-            {"old_share": repair.old_share}
-            if isinstance(repair, Blend)
-            else {
-                "penalties": dict(
-                    zip(self.rows.group_names, repair.penalties.tolist(), strict=True)
-                )
-            }
-        )
-        return replace(solution, repair=repair, choice=solution.choice | chosen)
+    def _repairs(self, method: str, notion: str) -> tuple[list[Repair], Tally]:
+        """The candidates of `hold` or `blend`, with their counts."""
+        if (method, notion) not in self._paths:
+            evidence = self._evidence
+            path = (
+                holds(evidence, notion, self._group_model) if method == "hold" else blends(evidence)
+            )
+            repairs, tallies = zip(*path, strict=True)
+            tally = Tally.stack(tallies)
+            shares = tally.everyone.share(ACCEPTED)
+            # No shift can keep a share that falls inside a block of tied margins.
+            usable = (np.abs(shares - shares[0]) <= _SHARE_SLACK) | (not self.keeps_share)
+            self._paths[method, notion] = list(compress(repairs, usable)), tally[usable]
+        return self._paths[method, notion]
 
-    def _held(self, notion: str) -> Solution:
-        if notion not in self._holds:
-            candidates = holds(self._evidence, notion, self._group_model)
-            self._holds[notion] = self._repaired(notion, candidates)
-        return self._holds[notion]
+    def _repaired(self, method: str, notion: str) -> Solution:
+        repairs, tally = self._repairs(method, notion)
+        solution, place = self._on_naive(notion, tally)
+        repair, choice = repairs[place], solution.choice
+        if isinstance(repair, Blend):
+            choice["old_share"] = repair.old_share
+        else:
+            penalties = repair.penalties.tolist()
+            choice["penalties"] = dict(zip(self.rows.group_names, penalties, strict=True))
+        return replace(solution, repair=repair)
 
     def _distilled(self, notion: str) -> Solution:
-        teacher = self._held(notion).repair
+        repairs, tally = self._repairs("hold", notion)
+        teacher = repairs[best_teacher(tally.gaps(notion), self._selection(notion).gains(tally))]
         assert isinstance(teacher, Hold)
         distillation = Distillation(self._evidence, teacher, self._candidate)
         solution, place = self._on_naive(notion, distillation.tally())
         student = distillation.student(place)
-        return replace(
-            solution, student=student, choice=solution.choice | {"strength": student.strength}
-        )
+        solution.choice["strength"] = student.strength
+        return replace(solution, student=student)
 
     def solve(self, method: str, notion: str, boosted: Iterable[Boosted] = ()) -> Solution:
         """`boosted` holds the validated candidates of the methods that weigh rows."""
         if method != "naive" and self.goal.limits.count:
             check_group_sizes(self.rows.sample.attributes, self.rows.sample.y)
-        if method in ("naive", "tuned", *BOOSTS):
-            own = [each for each in boosted if (each.method, each.notion) == (method, notion)]
-            return self._retrained(method, notion, own)
-        if method == "blend":
-            return self._repaired(notion, blends(self._evidence))
-        return self._held(notion) if method == "hold" else self._distilled(notion)
+        if method in REPAIRS:
+            return self._distilled(notion) if method == "distil" else self._repaired(method, notion)
+        own = [each for each in boosted if (each.method, each.notion) == (method, notion)]
+        return self._retrained(method, notion, own)
