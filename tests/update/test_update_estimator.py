@@ -264,7 +264,7 @@ def test_old_scores_several_attributes_and_a_limit(world, tmp_path):
     _, (X, y, groups), (X_test, y_test, groups_test) = world
 
     def attributes(X, groups):
-        return pd.DataFrame({"side": X[:, 0] > 0, "group": groups})
+        return pd.DataFrame({"side": np.arange(len(X)) % 3, "group": groups})
 
     model = FairUpdateClassifier(
         LogisticRegression(), None, "hold", old_accept="below:500", each=True, max_gap=0.1,

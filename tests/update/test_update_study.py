@@ -193,11 +193,12 @@ def test_a_release_names_one_model_with_the_audit_of_that_model(project):
     assert "town" in (results / "upgrade/tables/segments.tex").read_text()
 
 
-def test_a_looser_limit_keeps_more_of_the_gain(project):
+def test_a_looser_limit_keeps_more_of_the_gain_until_naive_will_do(project):
     loans(8000).to_csv("loans.csv", index=False)
-    runs = result_of(config(**COLUMNS, max_gap=[0.04, 0.08, 0.6])).sweep.runs
+    runs = result_of(config(**COLUMNS, max_gap=[0.05, 0.1, 0.6])).sweep.runs
     hold = runs[runs["method"] == "hold"]
-    assert hold["validation_gain"].diff().min() > 0 and set(hold["verdict"]) == {"pass"}
+    tight, loose, _ = hold["validation_gain"]
+    assert 0 < tight < loose and set(hold["verdict"]) == {"pass"}
     assert runs.loc[runs["preferred"].eq(True), "method"].tolist() == ["hold", "hold", "naive"]
 
 

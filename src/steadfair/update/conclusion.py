@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from math import isnan
 from typing import Any
 
+from steadfair.metrics.checks import WORST_FIRST, Verdict
 from steadfair.metrics.cutoff import Accept
-from steadfair.study.result import Declared, Measure, Tables, Verdict
+from steadfair.study.result import Declared, Measure, Tables
 from steadfair.update.config import UpdateStudy
 
 _SHOWN_ATTRIBUTES = 3
@@ -28,60 +29,46 @@ def _rows(table: Any, **values: object) -> list[Any]:
     return [row for row in rows if all(row[key] == value for key, value in values.items())]
 
 
-def _verdict_on(
-    checks: list[Any], names: tuple[str, ...], attribute: str | None = None
-) -> Verdict | None:
-    found = {
-        c["verdict"] for c in checks if c["name"] in names and attribute in (None, c["attribute"])
-    }
-    order: tuple[Verdict, ...] = ("fail", "inconclusive", "pass")
-    return next((each for each in order if each in found), None)
-
-
-def _measures(study: UpdateStudy, case: Tables, method: str, baseline: str) -> Iterator[Measure]:
-    checks = _rows(case.more["checks"], method=method)
-    attributes = _rows(case.more["attributes"], method=method)
-    before = {
-        row["attribute"]: row["value"] for row in _rows(case.more["attributes"], method=baseline)
-    }
-    for row in sorted(attributes, key=lambda row: -row["high"])[:_SHOWN_ATTRIBUTES]:
-        name, verdict = row["attribute"], _verdict_on(checks, ("gap",), row["attribute"])
+def _gap_measures(study: UpdateStudy, ours: Tables, theirs: Tables) -> Iterator[Measure]:
+    """The old model, which has no flips against itself, has no rows in `theirs` but its run."""
+    before = {row["attribute"]: row["value"] for row in _rows(theirs.more["attributes"])}
+    for row in sorted(_rows(ours.more["attributes"]), key=lambda r: -r["high"])[:_SHOWN_ATTRIBUTES]:
+        name = row["attribute"]
         figures = before.get(name, 0.0), row["value"], row["low"], row["high"]
+        verdict = _verdict(ours.where(attribute=name), "gap")
         yield Measure(f"Flip gap by {name}", *figures, study.max_gap, "lower", verdict)
     if study.max_flip_rate is not None:
-        ours, theirs = (
-            max(
-                _rows(case.groups, method=each),
-                key=lambda row: row["high"],
-                default={"flip_rate": 0.0},
-            )
-            for each in (method, baseline)
-        )
-        figures = theirs["flip_rate"], ours["flip_rate"], ours["low"], ours["high"]
-        verdict = _verdict_on(checks, ("flip_rate",))
-        yield Measure("Highest flip rate", *figures, study.max_flip_rate, "lower", verdict)
+        highest = theirs.groups["flip_rate"].max() if len(theirs.groups) else 0.0
+        rate, low, high = ours.groups[["flip_rate", "low", "high"]].max()
+        limit, verdict = study.max_flip_rate, _verdict(ours, "flip_rate")
+        yield Measure("Highest flip rate", highest, rate, low, high, limit, "lower", verdict)
 
-    (run,), (base,) = (_rows(case.runs, method=each) for each in (method, baseline))
+
+def _other_measures(study: UpdateStudy, ours: Tables, theirs: Tables) -> Iterator[Measure]:
+    (run,), (base,) = _rows(ours.runs), _rows(theirs.runs)
     figures = base["ratio"], run["ratio"], run["ratio_low"], run["ratio_high"]
-    verdict = _verdict_on(checks, ("ratio", "ratio_drop"))
+    verdict = _verdict(ours, "ratio", "ratio_drop")
     yield Measure("Acceptance ratio", *figures, study.min_ratio, "higher", verdict)
-
-    gain = "gain_over_old"
-    pair, theirs = _rows(case.pairs, method=method)[0], _rows(case.pairs, method=baseline)
-    figures = (
-        theirs[0][f"{gain}.value"] if theirs else 0.0,
-        *(pair[f"{gain}.{e}"] for e in ("value", "low", "high")),
+    gain, low, high = (
+        ours.pairs[f"gain_over_old.{end}"].iloc[0] for end in ("value", "low", "high")
     )
-    name = "Cost saved" if study.cost_ratio else f"Gain in {study.goal.metric.title}"
-    yield Measure(name, *figures, None, "higher", _verdict_on(checks, ("no_worse", "worthwhile")))
+    before = theirs.pairs["gain_over_old.value"].iloc[0] if len(theirs.pairs) else 0.0
+    verdict = _verdict(ours, "no_worse", "worthwhile")
+    yield Measure(study.gain_name, before, gain, low, high, None, "higher", verdict)
+
+
+def _verdict(ours: Tables, *names: str) -> Verdict | None:
+    found = [check["verdict"] for check in _rows(ours.more["checks"]) if check["name"] in names]
+    return min(found, key=WORST_FIRST.index, default=None)
 
 
 def _harm(naive: Any) -> str:
+    """What follows "The"."""
     if isnan(naive["value"]):
-        return "The naive update's flip gap is undefined: a group has no row that counts."
+        return " naive update's flip gap is undefined: a group has no row that counts."
     if not naive["higher"]:
-        return "These rows do not show that the naive update's mistakes fall on one group."
-    return f"The naive update's mistakes fall more on {naive['higher']} than on {naive['lower']}."
+        return " test rows do not show that the naive update's mistakes fall on one group."
+    return f" naive update's mistakes fall more on {naive['higher']!r} than {naive['lower']!r}."
 
 
 def _effect(case: Tables, method: str, attribute: str) -> str:
@@ -111,7 +98,11 @@ def _finding(study: UpdateStudy, case: Tables, run: Any) -> str:
         return text
     clearest = max(naive, key=lambda row: (not isnan(row["low"]), row["low"], row["value"]))
     by = f"By {clearest['attribute']}: " * (len(naive) > 1)
-    return by + _harm(clearest) + _effect(case, run["method"], clearest["attribute"])
+    return (
+        (f"{by}the" if by else "The")
+        + _harm(clearest)
+        + _effect(case, run["method"], clearest["attribute"])
+    )
 
 
 def _service(study: UpdateStudy, case: Tables, run: Any) -> Iterator[str]:
@@ -120,7 +111,11 @@ def _service(study: UpdateStudy, case: Tables, run: Any) -> Iterator[str]:
     (old,) = _rows(case.runs, method="old")
     for name, side, row in ("old model", study.old, old), ("candidate", study.new, run):
         if isinstance(row.get("cutoff"), str):
-            share = f" ({side.accept.in_words()})" if side.accept and side.accept.is_share else ""
+            share = (
+                f", which were {side.accept.in_words()} in training"
+                if side.accept and side.accept.is_share
+                else ""
+            )
             yield f"The {name} accepts {Accept.parse(row['cutoff']).in_words()}{share}."
     if run["holds_rows"]:
         yield "Its file holds training rows, so keep it as private as the table."
@@ -156,7 +151,7 @@ def conclude(study: UpdateStudy, tables: Tables) -> Declared:
     case = tables.where(seed=tables.first_seed, notion=study.notions[0])
     (run,) = _rows(case.runs, preferred=True)
     method, finding = run["method"], _finding(study, case, run)
-    baseline = "old" if method == "naive" else "naive"
+    ours, theirs = (case.where(method=m) for m in (method, "old" if method == "naive" else "naive"))
     return Declared(
         method=method,
         model_file=run["model_file"],
@@ -164,7 +159,7 @@ def conclude(study: UpdateStudy, tables: Tables) -> Declared:
         verdict=run.get("verdict"),
         finding=finding,
         baseline="old model" if method == "naive" else "naive update",
-        measures=tuple(_measures(study, case, method, baseline)),
+        measures=(*_gap_measures(study, ours, theirs), *_other_measures(study, ours, theirs)),
         service=tuple(_service(study, case, run)),
         cautions=tuple(each for each in _cautions(study, tables, case, run) if each not in finding),
     )

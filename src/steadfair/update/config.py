@@ -125,6 +125,10 @@ class UpdateStudy(Study):
     def metric_column(self) -> str:
         return "cost" if self.cost_ratio else self.metric
 
+    @property
+    def gain_name(self) -> str:
+        return "Cost saved" if self.cost_ratio else f"Gain in {self.goal.metric.title}"
+
     def reserved(self) -> Reserved:
         sides = self.old, self.new
         return Reserved(

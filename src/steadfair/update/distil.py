@@ -26,7 +26,7 @@ _SIZE = Boosting(trees=300, leaves=15, learning_rate=0.3, min_leaf=10)
 _SHARPNESS = 3.0  # targets are sigmoid(this × margin), which spends the trees near the cut
 _TEACHER_GAP = 0.3  # the share of the naive gap that the teaching `hold` leaves
 _STRONG = 5.0  # the second student learns this multiple of its λ
-_MIXES = np.linspace(0, 1.5, 121)  # the second student's part in the sum
+_MIXES = 3 * np.linspace(0, 1, 161) ** 1.5  # the second student's part in the sum
 _THIN_FROM = 5_000  # rows
 
 

@@ -133,6 +133,9 @@ class FairUpdateClassifier(MetaEstimatorMixin, FairClassifier):
     __metadata_request__decision_function = {"y_old": True}
     __metadata_request__score = {"y_old": True}
     _numeric_inputs = False
+    _old: Production
+    _own_encoder: Encoder | None  # of a named estimator
+    _encoder: Encoder  # of a repair
 
     def __init__(
         self,
@@ -238,9 +241,8 @@ class FairUpdateClassifier(MetaEstimatorMixin, FairClassifier):
             )
         keys = "max_gap", "max_flip_rate", "min_ratio", "cost_ratio", "max_ratio_drop"
         limits = Limits(**{key: getattr(self, key) for key in keys})
-        return Goal.model_construct(
-            metric=Metric(self.metric, limits.cost_ratio), select=select, limits=limits
-        )  # type: ignore[arg-type]
+        metric = Metric(self.metric, limits.cost_ratio)  # type: ignore[arg-type]
+        return Goal.model_construct(metric=metric, select=select, limits=limits)
 
     def _fitter(self, estimator: Any, grid: Any, accept: Accept | None) -> Fitter:
         return EstimatorFitter(
@@ -262,6 +264,7 @@ class FairUpdateClassifier(MetaEstimatorMixin, FairClassifier):
             raise InputError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
         raw = all_inputs(sample.X, self._input_names(), self.estimator != "boosted_trees")
         trainer = recipe_trainer(recipe, raw.encoder, seed)
+        assert isinstance(trainer.source, Encoder)
         self._own_encoder = trainer.source
         return trainer.fitter, trainer.sample(sample.with_inputs(raw.rows))
 
@@ -314,10 +317,8 @@ class FairUpdateClassifier(MetaEstimatorMixin, FairClassifier):
             given, min(self.folds, len(given)) if self.cv is None else self.cv, seed, seen
         )
 
-        self._old, method = (
-            Production(self.old_model, self._own_labels(), self.method == "blend"),
-            self.method,
-        )
+        method = self.method
+        self._old = Production(self.old_model, self._own_labels(), with_scores=method == "blend")
         compared = self.old_model is not None or y_old is not None
         if compared:
             old = self._fit_old(given, fold, y_old)

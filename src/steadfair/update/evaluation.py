@@ -198,6 +198,7 @@ def evaluate(settings: EvaluateSettings, data: Dataset, split: Split, fit: Updat
         if found.verdict and run.figures["preferred"] and VERDICT not in files:
             files[VERDICT] = test.verdict(run, found)
     sizes = {"old_rows": fit.old.rows, "train_rows": len(split.train), "test_rows": len(split.test)}
-    main = [tables[name] for name in ("runs", "groups", "pairs", "curves")]
+
     more = {name: tables[name] for name in ("attributes", "checks", "segments", "notes")}
-    return Evaluation(*main, more={**more, "sizes": [sizes]}, files=files)  # type: ignore[misc]
+    runs, groups, pairs, curves = (tables[name] for name in ("runs", "groups", "pairs", "curves"))
+    return Evaluation(runs, groups, pairs, curves, {**more, "sizes": [sizes]}, files)

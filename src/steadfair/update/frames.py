@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
-from steadfair.data.dataset import Categories, Table
+from steadfair.core.limits import check_limit
+from steadfair.data.dataset import Categories
 from steadfair.data.encoder import Encoder
 from steadfair.data.frames import as_table
 from steadfair.data.groups import Groups
-from steadfair.data.inputs import check_input, holds_dates, holds_emails
+from steadfair.data.inputs import check_categories, check_extremes, holds_dates, holds_emails
 from steadfair.models.inputs import Reader, read_rows
 from steadfair.update.rows import RawInputs
 
@@ -38,7 +39,11 @@ def all_inputs(X: Any, names: Sequence[str], scaled: bool) -> RawInputs:
     """For a model that we train. Huge values harm only one that needs its inputs `scaled`."""
     table = as_table(_frame(X, names), dict.fromkeys(names, "any"))
     for name in names:
-        check_input(name, table[name], named=True, extremes=not scaled)
+        if isinstance(column := table[name], Categories):
+            check_categories(name, column.keys, "Leave it out of X.")
+            check_limit("categories", len(column.keys), f"Column {name!r}", "Leave it out of X.")
+        elif scaled:
+            check_extremes(column[:, None], [name])
     return RawInputs(Encoder.fit(table, names, "onehot"), table)
 
 
@@ -62,5 +67,4 @@ def new_inputs(X: Any, names: Sequence[str], encoder: Encoder) -> RawInputs:
         return RawInputs(encoder, X)
     known = {part["name"]: set(part.get("keys", ())) for part in encoder.parts}
     readers = {n: Reader(n, kind, known[n], ()) for n, kind in encoder.needs().items()}
-    table: Table = read_rows(_frame(X, names), readers)
-    return RawInputs(encoder, table)
+    return RawInputs(encoder, read_rows(_frame(X, names), readers))

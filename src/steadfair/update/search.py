@@ -180,7 +180,8 @@ class WeightSearch:
         return sets[self.rows.boosts(method, notion, sets).any(axis=1)]
 
     def _named(self, members: list[np.ndarray], found: list[Tried]) -> list[Boosted]:
-        return [Boosted(*aim, *each) for aim, *each in zip(self.aims, members, found, strict=True)]
+        parts = zip(self.aims, members, found, strict=True)
+        return [Boosted(*aim, sets, tried) for aim, sets, tried in parts]
 
     def exhaustive(self, points: np.ndarray) -> list[Boosted]:
         members = [self._members(*aim) for aim in self.aims]

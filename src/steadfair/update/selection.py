@@ -1,7 +1,7 @@
 """Which of a method's candidates to take, and which method, from validation counts alone."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from math import nan
 
 import numpy as np
@@ -15,7 +15,7 @@ from steadfair.update.tally import Tally
 
 _ROUNDING = 1e-12
 _TIE = 0.01  # gains or gaps that differ by this share differ by far less than their sampling error
-_FRONTIER = 40  # points kept of a method's trade-off
+_FRONTIER = 40  # steps in the gap, of which each keeps its best point
 
 
 @dataclass(frozen=True)
@@ -128,10 +128,10 @@ class Selection:
 
     def standing(self, one: Tally) -> Standing:
         gaps = [each.known().gap_interval() for each in one.flips(self.notion)]
-        gap = np.fmax.reduce([(each.value, each.low, each.high) for each in gaps]).tolist()
+        gap, low, high = np.fmax.reduce([astuple(each) for each in gaps]).tolist()
         chance = self._pass_chance(one) if self.goal.limits.count else nan
         score, gain = float(one.everyone.score(self.goal.metric)), float(self.gains(one))
-        return Standing(score, gain, *gap, chance, bool(self.worthwhile(one)))
+        return Standing(score, gain, gap, low, high, chance, bool(self.worthwhile(one)))
 
     def frontier(self, tally: Tally) -> np.ndarray:
         """Rows of gap and gain, for the candidates that no other beats on both."""
@@ -140,7 +140,7 @@ class Selection:
         points = points[np.lexsort((-points[:, 1], points[:, 0]))]
         best = points[np.diff(np.maximum.accumulate(points[:, 1]), prepend=-np.inf) > 0]
         return best[
-            np.unique(np.linspace(0, len(best) - 1, min(len(best), _FRONTIER)).round().astype(int))
+            np.diff(best[:, 0] // (points[:, 0].max(initial=0) / _FRONTIER or 1), append=-1) != 0
         ]
 
 
@@ -154,9 +154,8 @@ def preferred(standings: Mapping[str, Standing]) -> str:
 
     def merit(name: str) -> tuple[float, ...]:
         each = standings[name]
-        if each.pass_chance >= 1 - RISK or (
-            name == "naive" and np.isnan(each.pass_chance) and not each.low > 0
-        ):
+        unlimited = name == "naive" and np.isnan(each.pass_chance)
+        if each.pass_chance >= 1 - RISK or (unlimited and not each.low > 0):
             return 1, name == "naive", each.score
         return 0, np.nan_to_num(each.pass_chance).round(2), -np.nan_to_num(each.gap, nan=1.0)
 

@@ -77,10 +77,6 @@ def gaps(study: UpdateStudy, tables: Tables) -> Figure:
     )
 
 
-def _gain_name(study: UpdateStudy) -> str:
-    return "Cost saved" if study.cost_ratio else f"Gain in {study.goal.metric.title}"
-
-
 def trade_off(study: UpdateStudy, tables: Tables) -> Figure:
     keys = [*_CASE, "seed", "method"]
     runs = tables.runs.merge(tables.pairs.drop_duplicates(keys), on=keys)
@@ -94,7 +90,7 @@ def trade_off(study: UpdateStudy, tables: Tables) -> Figure:
             )
         axes.axhline(0, color="0.4", lw=0.8)
         _limit(axes, study)
-        axes.set(xlabel="Flip gap", ylabel=_gain_name(study))
+        axes.set(xlabel="Flip gap", ylabel=study.gain_name)
         axes.set_xlim(left=0)
     shared_legend(drawing)
     return Figure(
@@ -125,7 +121,7 @@ def steps(study: UpdateStudy, tables: Tables) -> Figure:
             )
         axes.axhline(0, color="0.4", lw=0.8)
         _limit(axes, study)
-        axes.set(xlabel="Flip gap in validation", ylabel=_gain_name(study))
+        axes.set(xlabel="Flip gap in validation", ylabel=study.gain_name)
         axes.set_xlim(left=0)
     shared_legend(drawing)
     return Figure(
