@@ -91,6 +91,11 @@ def test_identical_inputs_give_the_heavier_class(gamma):
     assert fit.scorer.score(np.ones((1, 2))) == pytest.approx(-1, abs=1e-3)
 
 
+def test_a_sparse_linear_kernel_keeps_its_own_diagonal():
+    X, y = 5 * np.vstack([np.eye(200), -np.eye(200)]), np.repeat([1, -1], 200)
+    np.testing.assert_allclose(fit_svm(X, y, C=10).scorer.w, 1 / 5, atol=1e-3)
+
+
 @pytest.mark.parametrize(("memory_mb", "wide"), [(2, False), (8, True)])
 def test_nystrom_features_stand_in_above_the_budget_and_keep_to_it(memory_mb, wide):
     X, y = table("plain", rows=1500)

@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 from steadfair.svm import interior, solvers
 from steadfair.svm.fit import fit_svm
 from steadfair.svm.grid import Problems, validate_grid
+from steadfair.svm.rows import merge_rows
 
 VALUES = 10 ** np.arange(-4, 3.1, 0.25)
 
@@ -76,6 +77,20 @@ def test_decisions_are_those_of_svc_trained_without_the_fold(kind):
         assert (accepted[p, clear] == (score[clear] > 0)).all()
         compared += clear.sum()
     assert compared > 0.8 * len(problems.C) * (fold >= 0).sum()
+
+
+@pytest.mark.parametrize(("gamma", "sweeps"), [(6.0, False), (60.0, True)])
+def test_the_stopping_rule_holds_for_near_duplicates_in_a_sparse_kernel(gamma, sweeps):
+    X, y = table("plain", rows=403)  # the last block of a row is not whole
+    X[200:] = X[:203] + np.random.default_rng(0).normal(0, 0.02, (203, 4))
+    matrix = solvers.make_solver(merge_rows(X, y), gamma, 100, 0).dual.matrix
+    assert (len(matrix.blocks) > 0, len(matrix.near) > 0) == (True, sweeps)
+    K, (fold, boosts, problems) = gram(X, X, gamma), family(X, y, [gamma], VALUES[::7], VALUES[::3])
+    found = validate_grid(X, y, fold, boosts, problems, keep=range(len(problems.C)))
+    for p, k in product(range(len(problems.C)), (0, 1)):
+        bound = problems.C[p] * weights_of(fold, boosts, problems, p, k)
+        assert dual_value(K, y, bound, found.alpha[p, k]) > 0
+        assert violation(K, y, bound, found.alpha[p, k]) <= 1e-3
 
 
 def test_results_depend_on_neither_threads_nor_other_boosts_nor_other_kernels():

@@ -22,7 +22,8 @@ from steadfair.svm.tableau import SIZE, Tableau
 _MOST_EXTRA = 128  # points at a knot that join the tableau in a round, on each side
 _MOST_ROUNDS = 1000
 _SLIGHT = 0.01  # up to this extra weight, the solution without any is the best start
-_MOST_FOLDS, _MOST_SHARED = 10, 300_000  # whose solutions without a boost are kept, and C × points
+_MOST_FOLDS = 10  # whose solutions without a boost are kept
+_MOST_SHARED = 300_000  # values of C × points, for each of them
 _DEBT, _WAIT = range(2)
 
 

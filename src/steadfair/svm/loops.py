@@ -29,7 +29,7 @@ _OPTIONS: dict[str, Any] = {
 class _Unoptimised(JITCodeLibrary):
     """Code that only runs as a part of an entry, which optimises and assembles it once.
 
-    numba would do both again at each level of calls, which more than doubles the time to compile.
+    numba would do both again at each level of calls.
     """
 
     def _optimize_final_module(self) -> None:
@@ -63,8 +63,7 @@ def blas(name: str, arguments: int) -> Any:
     return types.ExternalFunction(f"steadfair_{name}", types.void(*[types.uintp] * arguments))
 
 
-@intrinsic
-def add_block(_: Any, target: Any, source: Any, start: Any, step: Any) -> Any:
+def _add_block(_: Any, target: Any, source: Any, start: Any, step: Any) -> Any:
     """target[start : start + BLOCK] += step·source[the same]. numba would not vectorise so few."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
@@ -83,6 +82,9 @@ def add_block(_: Any, target: Any, source: Any, start: Any, step: Any) -> Any:
         builder.store(builder.fadd(builder.load(to, align=8), change), to, align=8)
 
     return types.void(target, source, types.intp, types.float64), emit
+
+
+add_block: Any = intrinsic(_add_block)
 
 
 @inner

@@ -9,7 +9,7 @@ from steadfair.svm.loops import BLOCK, add_block, inner
 # Shares of the kernel's blocks that hold a value above 0.
 _SKIPPING = 0.7  # up to this, it pays to skip the others
 _SWEEPING = 0.12  # up to this, sweeps are faster than pairs
-_NEAR = 0.3
+_NEAR = 0.3  # the kernel's value above which two points may step together in a sweep
 _NO_BLOCKS = np.zeros(0, np.int64), np.zeros(0, np.uint16)
 _NO_DISTANCES = np.zeros((0, 0), np.float32)
 
@@ -39,7 +39,7 @@ class Matrix(NamedTuple):
         if share <= _SKIPPING:
             rows = [BLOCK * np.flatnonzero(_filled(row)).astype(np.uint16) for row in K]
             blocks = np.cumsum([0, *map(len, rows)]), np.concatenate(rows)
-        if share > _SWEEPING:
+        if share > _SWEEPING or (diagonal != 1).any():  # sweeps take the diagonal to be 1
             distances, half = np.empty((n, n), np.float32), diagonal / 2
             for i in range(n):
                 np.maximum(half[i] + half - K[i, :n], 1e-12, out=distances[i])
