@@ -25,8 +25,6 @@ def rows():
 
 @pytest.fixture(scope="session")
 def case():
-    """The tests keep to 1,000 training rows where they can, and so share compiled code."""
-
     def make(train=None, clean=None, n_groups=2):
         return Case(train or draw(1000, 0, n_groups), clean or draw(100, 1, n_groups))
 

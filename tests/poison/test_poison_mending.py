@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -85,8 +83,3 @@ def test_rows_of_no_weight_do_not_sway_the_mending(rows):
     honest, weights = rows(2000, 0), np.repeat([1.0, 0.0], 1000)
     told = replace(honest, y=np.where(weights, honest.y, -honest.y), weights=7 * weights)
     assert (mend(told, rows(100, 1), linear=True).suspicion[:1000] > 0.5).mean() < 0.03
-
-
-def test_trees_need_no_jax():
-    code = "import sys, steadfair.poison.fitting; assert 'jax' not in sys.modules"
-    subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,6 +1,6 @@
 """From a split to what the methods are given: training rows, clean rows and flipped labels."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from math import floor
 
@@ -77,7 +77,14 @@ class Entry:
 class Trials:
     """Every entry of an experiment. No test row is read."""
 
-    def __init__(self, experiment: Experiment, data: Dataset, split: Split) -> None:
+    def __init__(
+        self,
+        experiment: Experiment,
+        data: Dataset,
+        split: Split,
+        known: Mapping[str, np.ndarray] | None = None,
+    ) -> None:
+        """`known` are the `flips` of an earlier step."""
         self._experiment, self._sample, self._seed = experiment, split.sample(data), split.seed
         if experiment.trusted is None:
             self._divisions = simulated(split, experiment.clean_shares)
@@ -92,14 +99,14 @@ class Trials:
         if experiment.learning.model == "trees":
             self.encoder = self.encoder.coded()
         # All the attacks come first, so that a mistake in one is reported at once.
-        self._flips = {
+        self.flips = known or {
             name: flips(attack, data, rows, split.seed)
             for name, attack in experiment.attacks.items()
         }
         self._train = train.with_inputs(self.encoder.transform(train.X))
 
     def __len__(self) -> int:
-        return len(self._divisions) * len(self._flips) * len(self._experiment.methods)
+        return len(self._divisions) * len(self.flips) * len(self._experiment.methods)
 
     def __iter__(self) -> Iterator[Entry]:
         experiment = self._experiment
@@ -108,7 +115,7 @@ class Trials:
             clean = clean.with_inputs(self.encoder.transform(clean.X))
             honest = Case(self._train, clean, self._seed, self.encoder.holds("codes"))
             fold = dealt(clean, experiment.folds, self._seed)
-            for attack, flipped in self._flips.items():
+            for attack, flipped in self.flips.items():
                 attacked = honest.flipped(flipped)
                 for method in experiment.methods:
                     case = attacked if experiment.feels_attacks(method) else honest

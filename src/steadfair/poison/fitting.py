@@ -1,6 +1,6 @@
 """Every model of a poison study for one seed and notion. No test row is read here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -32,6 +32,7 @@ _CURVE_END = 0.02
 class Groundwork:
     """The work that no bound changes, by the models' names."""
 
+    flips: Mapping[str, np.ndarray]  # by the attacks' names
     sweeps: dict[str, Sweep] = field(default_factory=dict)
     mendings: dict[str, Mending] = field(default_factory=dict)
     refolded: dict[str, list[np.ndarray]] = field(default_factory=dict)  # soft labels, fold by fold
@@ -40,7 +41,8 @@ class Groundwork:
 def groundwork(
     experiment: Experiment, data: Dataset, split: Split, progress: Progress
 ) -> Groundwork:
-    trials, learning, made = Trials(experiment, data, split), experiment.learning, Groundwork()
+    trials, learning = Trials(experiment, data, split), experiment.learning
+    made = Groundwork(trials.flips)
     for done, entry in enumerate(trials):
         progress(done, len(trials))
         name, case = entry.name, entry.case
@@ -141,7 +143,7 @@ def _curve(chosen: training.Chosen, max_gap: float) -> list[Scorer]:
 def fit(
     settings: Bounded, data: Dataset, split: Split, made: Groundwork, progress: Progress
 ) -> Fitted:
-    trials, fitter = Trials(settings.experiment, data, split), _Fitter(settings, made)
+    trials, fitter = Trials(settings.experiment, data, split, made.flips), _Fitter(settings, made)
     runs: list[Run] = []
     for _, same in groupby(trials, key=lambda entry: entry.division.share):
         entries = list(same)

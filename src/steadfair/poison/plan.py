@@ -5,7 +5,6 @@ from steadfair.core.jobs import Cost, Job, Size
 from steadfair.data.plan import DataPlan
 from steadfair.poison.settings import BATCH, RUNS, Bounded, Experiment, Judging, Ranking
 
-_JAX_MB = 700
 _MENDING = 300  # passes over the table
 
 
@@ -19,10 +18,10 @@ def _training_cost(experiment: Experiment, size: Size) -> Cost:
     units, widest = sum(learning.hidden), max(learning.hidden, default=0)
     batches = learning.steps * min(1, BATCH / size.rows)
     width = 1 + units * (1 + widest / size.columns) / 10
-    batch_mb = (16 * RUNS * units + 20 * learning.steps) * BATCH / 1e6
+    batch_mb = 16 * RUNS * units * BATCH / 1e6
     weights_mb = 16 * models * units * (size.columns + widest) / 1e6
     passes = models * width * (2 + batches) + _MENDING * cases
-    return size.cost(passes=passes, extra_mb=_JAX_MB + batch_mb + weights_mb)
+    return size.cost(passes=passes, extra_mb=batch_mb + weights_mb)
 
 
 def plan_suspects(data: DataPlan, trusted: str, mended_table: bool) -> Job:
@@ -39,7 +38,7 @@ def plan_suspects(data: DataPlan, trusted: str, mended_table: bool) -> Job:
 
 
 def plan_poison(settings: Bounded, data: DataPlan, split: Job, suspects: list[Job]) -> Job:
-    """A job takes all of a notion's methods: starting JAX takes longer than a small sweep."""
+    """A job takes all of a notion's methods: starting Python takes longer than a small sweep."""
     experiment, base = settings.experiment, {"data": data.prepare, "split": split}
     cost = _training_cost(experiment, data.size.first(split.settings.model_dump()["rows"]))
     notion = experiment.learning.notion

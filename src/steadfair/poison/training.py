@@ -15,14 +15,21 @@ from steadfair.models.costs import fit_at, fit_fair
 from steadfair.models.gains import Stakes
 from steadfair.models.learners import Learner, TreeLearner
 from steadfair.poison.case import Case
+from steadfair.poison.descent import descend
 from steadfair.poison.mending import Mending, dealt, mend
-from steadfair.poison.methods import METHODS
+from steadfair.poison.methods import METHODS, fr_train, kde, mi
 from steadfair.poison.scaling import relative_weights
 from steadfair.poison.settings import RUNS, Learning
 from steadfair.poison.sweep import Sweep, worst_gap
-from steadfair.poison.tampering import logistic
 from steadfair.trees.size import choose_size
 
+_SWEEPS = {
+    "mi": mi.sweep,
+    "kde": kde.sweep,
+    "clean_only": kde.clean_sweep,
+    "fr_train": fr_train.sweep,
+    "repair": kde.sweep,  # on a case that was mended
+}
 _FOLDS = 3
 _SMALL_LEAF = 5  # rows, for trees on the clean rows alone
 
@@ -46,20 +53,10 @@ def mending(case: Case, learning: Learning) -> Mending:
 
 
 def sweep(method: str, case: Case, learning: Learning, places: range = range(RUNS)) -> Sweep:
-    """A method's models at these places in its grid of fairness weights.
-
-    `repair` is `kde` on a case that was mended.
-    """
-    train, scaling = case.train, case.scaling
-    if method == "plain" and learning.linear:
-        line = logistic(scaling.apply(train.X), train.y, relative_weights(train))
-        return Sweep.measure(train, learning.notion, np.zeros(1), [scaling.undo(line)])
-    from steadfair.poison.methods import fr_train, kde, mi, plain
-
-    own = {"plain": plain, "mi": mi, "fr_train": fr_train}
-    if method in own:
-        return own[method].sweep(case, learning, places)
-    return kde.sweep(case, learning, places, clean_only=method == "clean_only")
+    """A method's models at these places in its grid of fairness weights."""
+    if method == "plain":
+        return descend(case, learning, np.zeros(1), places)
+    return _SWEEPS[method](case, learning, places)
 
 
 def by_weight(

@@ -1,29 +1,16 @@
 """FR-Train (Roh, Lee, Whang and Suh, 2020): `mi`, plus a discriminator that knows clean rows.
 
 The second discriminator, the critic, estimates I(V; X, Z, Ŷ), where V says whether a row is a clean
-one with its label or a training row with the predicted label.
+one with its label or a training row with the predicted label. With both kinds equally likely, the
+estimate is log 2 less the mean of the critic's two log losses.
 """
 
-from typing import Any, NamedTuple
-
-import jax
-import jax.numpy as jnp
 import numpy as np
-import optax
 
-from steadfair.nets.mlp import Layers, forward, init_layers, outputs
 from steadfair.poison.case import Case
-from steadfair.poison.descent import (
-    Fairness,
-    Feed,
-    View,
-    cross_entropy,
-    fairness_grid,
-    ridge,
-    softplus,
-    train_sweep,
-)
-from steadfair.poison.methods import mi
+from steadfair.poison.descent import Batch, descend, fairness_grid
+from steadfair.poison.methods.mi import Discriminator
+from steadfair.poison.networks import Networks, sigmoid
 from steadfair.poison.settings import Learning
 from steadfair.poison.sweep import Sweep
 
@@ -32,67 +19,48 @@ GRID = fairness_grid(0.03, 20.0)
 PACE = 0.3  # the classifier learns slowly, so that the critic keeps up
 CRITIC_BATCH = 256
 CRITIC_HIDDEN = 8
-CRITIC_OPTIMISER = optax.adam(0.02, b1=0.5)
 
 
-class Rivals(NamedTuple):
-    discriminator: jax.Array
-    critic: Layers
-    critic_moments: Any
+def critic_inputs(*batches: Batch) -> np.ndarray:
+    """The rows' inputs, and a column for each group."""
+    group = np.concatenate([rows.group for rows in batches])
+    flags = group[..., None] == np.arange(batches[0].shares.shape[1])
+    return np.hstack([np.concatenate([rows.X for rows in batches]), flags.reshape(len(group), -1)])
 
 
-def _verdicts(critic: Layers, rows: View) -> tuple[jax.Array, jax.Array]:
-    """The critic's log-odds that each row is clean, were its label favourable, and were it not."""
-    groups = jax.nn.one_hot(rows.group, rows.shares.shape[1]).reshape(len(rows.X), -1)
-    both = outputs(critic, jnp.concatenate([rows.X, groups], axis=1))
-    return both[:, 0] + both[:, 1], both[:, 0] - both[:, 1]
+def criticise(critic: Networks, predicted: np.ndarray, train: Batch, clean: Batch) -> np.ndarray:
+    """The estimate's slope in the `predicted` probabilities. Then the critic takes a step up it.
 
-
-def disclosure(critic: Layers, predicted: jax.Array, train: View, clean: View) -> jax.Array:
-    """The critic's lower bound on I(V; X, Z, Ŷ), with both kinds of row equally likely.
-
-    The critic only ever judges 0/1 labels, weighted by the `predicted` probability. Shown the
-    probability itself, it would tell the two kinds apart by that alone.
+    The critic only ever judges 0/1 labels, weighted by that probability. Shown the probability
+    itself, it would tell the two kinds of row apart by that alone.
     """
-    yes, no = _verdicts(critic, train)
-    missed_train = train.mass @ (predicted * softplus(yes) + (1 - predicted) * softplus(no))
-    yes, no = _verdicts(critic, clean)
-    missed_clean = clean.mass @ softplus(-jnp.where(clean.target > 0, yes, no))
-    return jnp.log(2.0) - 0.5 * (missed_train + missed_clean)
-
-
-def start(key: jax.Array, sizes: tuple[int, ...], feeds: tuple[Feed, ...]) -> tuple[Layers, Rivals]:
-    shares = feeds[0].shares
-    key, critic_key = jax.random.split(key)
-    inputs = sizes[0] + shares.shape[1] * feeds[0].table.group.shape[1]
-    critic = init_layers(critic_key, (inputs, CRITIC_HIDDEN, 2))
-    rivals = Rivals(mi.blind_discriminator(shares), critic, CRITIC_OPTIMISER.init(critic))
-    return init_layers(key, sizes), rivals
-
-
-def objective(
-    layers: Layers, rivals: Rivals, fairness: Fairness, views: tuple[View, ...]
-) -> tuple[jax.Array, Rivals]:
-    train, sample, clean = views
-    output = mi.decision(forward(layers, train.X), fairness)
-    leak, discriminator = mi.contest(rivals.discriminator, output, train)
-
-    predicted = jax.nn.sigmoid(SHARPNESS * forward(layers, sample.X))
-    fixed = jax.lax.stop_gradient(predicted)
-    slope = jax.grad(lambda critic: -disclosure(critic, fixed, sample, clean))(rivals.critic)
-    updates, moments = CRITIC_OPTIMISER.update(slope, rivals.critic_moments)
-    critic = optax.apply_updates(rivals.critic, updates)
-
-    # This term fits the few clean rows, so it gets the prior that a fit to them alone would have.
-    unlikeness = disclosure(rivals.critic, predicted, sample, clean) + ridge(layers) / clean.size
-    loss = (1 - fairness.robustness) * cross_entropy(
-        layers, train
-    ) + fairness.robustness * unlikeness
-    return fairness.mix(loss, leak), Rivals(discriminator, critic, moments)
+    seen, count = critic.forward(critic_inputs(train, clean)), len(train.X)
+    common, differing = seen[-1].swapaxes(0, 1)
+    # Its log-odds that each row is clean, were the label favourable, and were it not.
+    verdicts = np.array([common + differing, common - differing])
+    label = np.hstack([predicted, np.tile(clean.target, (len(predicted), 1))])
+    errors = sigmoid(verdicts)
+    errors[..., count:] -= 1
+    errors *= 0.5 * np.concatenate([train.mass, clean.mass])
+    yes, no = errors[0] * label, errors[1] * (1 - label)
+    critic.adam(critic.backward(seen, np.stack([yes + no, yes - no], axis=1)), 0.02, (0.5, 0.999))
+    told = verdicts[..., :count]
+    losses = np.maximum(told, 0) + np.log1p(np.exp(-np.minimum(np.abs(told), 30)))
+    return 0.5 * train.mass * (losses[1] - losses[0])
 
 
 def sweep(case: Case, learning: Learning, places: range) -> Sweep:
-    grid = GRID._replace(robustness=np.full(len(GRID.weight), learning.robustness))
-    return train_sweep(
-        case, learning, objective, grid, places, True, start=start, pace=PACE, few=CRITIC_BATCH
-    )
+    rng = np.random.default_rng([case.seed, 4])
+    train, clean = (Batch.of(case, rows, learning.notion) for rows in (case.train, case.clean))
+    critic = Networks(len(places), (critic_inputs(clean).shape[1], CRITIC_HIDDEN, 2), rng)
+    batches = zip(train.stream(CRITIC_BATCH, rng), clean.stream(CRITIC_BATCH, rng), strict=True)
+
+    def anchor(nets: Networks) -> np.ndarray:
+        train, clean = next(batches)
+        seen = nets.forward(train.X)
+        predicted = sigmoid(SHARPNESS * seen[-1][:, 0])
+        slope = criticise(critic, predicted, train, clean)
+        return nets.backward(seen, slope * SHARPNESS * predicted * (1 - predicted))
+
+    belief = 1 - learning.robustness
+    return descend(case, learning, GRID, places, Discriminator(), anchor, belief=belief, pace=PACE)

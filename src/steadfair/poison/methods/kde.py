@@ -1,19 +1,17 @@
-"""The kernel-density classifier of Cho, Hwang and Suh (2020)."""
+"""The kernel-density classifier of Cho, Hwang and Suh (2020).
 
-import jax
-import jax.numpy as jnp
-import optax
+A group's acceptance rate is the mean of Φ((ŷ − ½)/h): the mass above ½ of a Gaussian kernel
+estimate of ŷ's density. The penalty is Σ over groups of Huber(its rate − the overall rate)/δ,
+averaged over the strata.
+"""
 
-from steadfair.nets.mlp import Layers, forward
+import numpy as np
+from scipy.special import ndtr
+
 from steadfair.poison.case import Case
-from steadfair.poison.descent import (
-    Fairness,
-    View,
-    cross_entropy,
-    fairness_grid,
-    train_sweep,
-)
-from steadfair.poison.settings import Learning
+from steadfair.poison.descent import Batch, descend, fairness_grid
+from steadfair.poison.networks import Networks, sigmoid
+from steadfair.poison.settings import BATCH, Learning
 from steadfair.poison.sweep import Sweep
 
 BANDWIDTH = 0.1
@@ -21,27 +19,33 @@ HUBER_DELTA = 0.02
 GRID = fairness_grid(0.015, 2.0)
 
 
-def acceptance(logits: jax.Array) -> jax.Array:
-    """Φ((ŷ − ½)/h), whose mean is the mass above ½ of a Gaussian kernel estimate of ŷ's density."""
-    return 0.5 + 0.5 * jax.lax.erf((jax.nn.sigmoid(logits) - 0.5) / (BANDWIDTH * 2**0.5))
+def penalty(scores: np.ndarray, rows: Batch, smooth: int) -> np.ndarray:
+    centred = 0.5 * np.tanh(0.5 * scores)  # ŷ − ½
+    z = centred / BANDWIDTH
+    accepted = np.concatenate([ndtr(z[:smooth]), scores[smooth:] > 0])
+    members, totals = rows.members.reshape(-1, len(rows.X)), rows.members.sum(axis=2)
+    hits = (accepted @ members.T).reshape(-1, *totals.shape)
+    whole, own = totals.sum(axis=1, keepdims=True) + 1e-12, totals + 1e-12
+    distance = hits / own - hits.sum(axis=2, keepdims=True) / whole
+    pull = (totals > 0) * np.clip(distance / HUBER_DELTA, -1, 1) / len(totals)
+    by_cell = (pull / own - pull.sum(axis=2, keepdims=True) / whole) / (
+        BANDWIDTH * (2 * np.pi) ** 0.5
+    )
+    return by_cell.reshape(len(z), -1) @ members * np.exp(-0.5 * z * z) * (0.25 - centred * centred)
 
 
-def penalty(accepted: jax.Array, members: jax.Array) -> jax.Array:
-    """Σ over groups of Huber(the group's rate − the overall rate), averaged over the strata."""
-    hits, totals = members @ accepted, members.sum(axis=-1)
-    overall = hits.sum(axis=1, keepdims=True) / (totals.sum(axis=1, keepdims=True) + 1e-12)
-    distance = jnp.where(totals > 0, hits / (totals + 1e-12) - overall, 0.0)
-    return optax.huber_loss(distance, delta=HUBER_DELTA).sum(axis=1).mean() / HUBER_DELTA
+def sweep(case: Case, learning: Learning, places: range) -> Sweep:
+    return descend(case, learning, GRID, places, penalty)
 
 
-def objective(
-    layers: Layers, state: tuple[()], fairness: Fairness, views: tuple[View, ...]
-) -> tuple[jax.Array, tuple[()]]:
-    """The penalty is on the first view's rows, and the cross-entropy on the last's."""
-    logits = forward(layers, views[0].X)
-    unfairness = penalty(fairness.decision(acceptance(logits), logits), views[0].members)
-    return fairness.mix(cross_entropy(layers, views[-1]), unfairness), state
+def clean_sweep(case: Case, learning: Learning, places: range) -> Sweep:
+    """`clean_only`: the penalty is on the training rows, and the cross-entropy on the clean."""
+    rng = np.random.default_rng([case.seed, 4])
+    batches = Batch.of(case, case.clean, learning.notion).stream(BATCH, rng)
 
+    def anchor(nets: Networks) -> np.ndarray:
+        rows = next(batches)
+        seen = nets.forward(rows.X)
+        return nets.backward(seen, (sigmoid(seen[-1]) - rows.target) * rows.mass)
 
-def sweep(case: Case, learning: Learning, places: range, clean_only: bool = False) -> Sweep:
-    return train_sweep(case, learning, objective, GRID, places, clean_only)
+    return descend(case, learning, GRID, places, penalty, anchor, belief=0.0)

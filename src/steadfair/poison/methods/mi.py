@@ -1,22 +1,15 @@
 """The mutual-information classifier of Cho, Hwang and Suh (2020).
 
-It minimises (1 − λ)·cross-entropy + λ·I(Z; Ŷ), or I(Z; Ŷ | Y) for equalised odds, where
-I(Z; Ŷ) = max over D of E[log D(z | ŷ)] + H(Z). D is a softmax regression in each stratum.
+Its penalty is I(Z; Ŷ), or I(Z; Ŷ | Y) for equalised odds, where I(Z; Ŷ) is the maximum over D of
+E[log D(z | ŷ)] + H(Z). In each stratum, D(g | u) ∝ P(g)·exp(a_g·u + b_g), where u is the
+standardised σ(4·score): near the hard decision, but with a slope.
 """
 
-import jax
-import jax.numpy as jnp
+import numpy as np
 
-from steadfair.nets.mlp import Layers, forward, init_layers
 from steadfair.poison.case import Case
-from steadfair.poison.descent import (
-    Fairness,
-    Feed,
-    View,
-    cross_entropy,
-    fairness_grid,
-    train_sweep,
-)
+from steadfair.poison.descent import Batch, descend, fairness_grid
+from steadfair.poison.networks import sigmoid
 from steadfair.poison.settings import Learning
 from steadfair.poison.sweep import Sweep
 
@@ -24,60 +17,45 @@ SHARPNESS = 4.0
 GRID = fairness_grid(0.1, 30.0)
 
 
-def _information_in_stratum(
-    discriminator: jax.Array, output: jax.Array, members: jax.Array, shares: jax.Array
-) -> jax.Array:
-    # Sums are written as matrix products, which XLA runs several times faster on a CPU.
-    mass, totals = members.sum(axis=0), members.sum(axis=1)
-    total = totals.sum() + 1e-12
-    centred = output - mass @ output / total
-    standard = centred * jax.lax.rsqrt(mass @ centred**2 / total + 1e-4)
-    slopes, intercepts = discriminator
-    # log D(z | ŷ) − log P(z) = e_z − log Σ_g P(g)·exp(e_g), with e_g = slope_g·ŷ + intercept_g
-    prior = shares / (shares.sum() + 1e-12)
-    evidence = slopes[:, None] * standard + intercepts[:, None]
-    normaliser = jnp.log(prior @ jnp.exp(evidence) + 1e-30)
-    return slopes @ (members @ standard) + intercepts @ totals - mass @ normaliser
+def contest(
+    rival: np.ndarray, output: np.ndarray, members: np.ndarray, shares: np.ndarray
+) -> np.ndarray:
+    """The slope of one stratum's estimate in the outputs. Then D takes a step up that estimate.
 
-
-def information(discriminator: jax.Array, output: jax.Array, rows: View) -> jax.Array:
-    """The discriminator's lower bound on the mutual information, in nats."""
-    strata = zip(discriminator, rows.members, rows.shares, strict=True)
-    return jnp.sum(jnp.array([_information_in_stratum(d, output, *cells) for d, *cells in strata]))
-
-
-def contest(discriminator: jax.Array, output: jax.Array, rows: View) -> tuple[jax.Array, jax.Array]:
-    """The estimate of the information, and the discriminator after one step up it."""
-    slope = jax.grad(information)(discriminator, jax.lax.stop_gradient(output), rows)
+    `rival` holds D's a and b, as (2, runs, groups).
+    """
+    (a, b), mass = rival, members.sum(axis=0)
+    mean = mass / (mass.sum() + 1e-12)
+    u = output - (output @ mean)[:, None]
+    scale = ((u * u) @ mean + 1e-4)[:, None] ** -0.5
+    u *= scale
+    # Each row's mass, less its share of it that D gives to each group: (runs, groups, rows).
+    missed = np.exp(np.minimum(a[..., None] * u[:, None], 60))
+    missed *= (shares * np.exp(b))[..., None]
+    missed *= (-mass / (missed.sum(axis=1) + 1e-30))[:, None]
+    missed += members
+    by_u = (a[:, None] @ missed)[:, 0]
+    drift = by_u.sum(axis=1, keepdims=True) + u * np.vecdot(by_u, u)[:, None]
     # On a standardised input a cell's curvature is about its share, so this is half a Newton step.
-    step = jnp.clip(0.5 * slope / (rows.shares[:, None] + 1e-12), -0.25, 0.25)
-    return information(discriminator, output, rows), jnp.clip(discriminator + step, -4, 4)
+    slope = np.array([np.vecdot(missed, u[:, None]), missed.sum(axis=2)])
+    np.clip(rival + np.clip(0.5 * slope / (shares + 1e-12), -0.25, 0.25), -4, 4, out=rival)
+    return scale * (by_u - mean * drift)
 
 
-def blind_discriminator(shares: jax.Array) -> jax.Array:
-    """(strata, 2, groups): slopes and intercepts with which D(z | ŷ) is the prior."""
-    return jnp.zeros((len(shares), 2, shares.shape[1]))
+class Discriminator:
+    """A penalty. It starts blind, with D(g | u) = P(g), and learns at each call."""
 
+    def __init__(self) -> None:
+        self._rivals: dict[int, np.ndarray] = {}
 
-def decision(logits: jax.Array, fairness: Fairness) -> jax.Array:
-    """What the discriminator sees: near the hard decision, but with a slope."""
-    return fairness.decision(jax.nn.sigmoid(SHARPNESS * logits), logits)
-
-
-def start(
-    key: jax.Array, sizes: tuple[int, ...], feeds: tuple[Feed, ...]
-) -> tuple[Layers, jax.Array]:
-    return init_layers(key, sizes), blind_discriminator(feeds[0].shares)
-
-
-def objective(
-    layers: Layers, discriminator: jax.Array, fairness: Fairness, views: tuple[View, ...]
-) -> tuple[jax.Array, jax.Array]:
-    (train,) = views
-    output = decision(forward(layers, train.X), fairness)
-    leak, discriminator = contest(discriminator, output, train)
-    return fairness.mix(cross_entropy(layers, train), leak), discriminator
+    def __call__(self, scores: np.ndarray, rows: Batch, smooth: int) -> np.ndarray:
+        soft = sigmoid(SHARPNESS * scores)
+        output, slope = np.concatenate([soft[:smooth], scores[smooth:] > 0]), 0 * soft
+        for at, (members, shares) in enumerate(zip(rows.members, rows.shares, strict=True)):
+            rival = self._rivals.setdefault(at, np.zeros((2, len(soft), len(shares)), soft.dtype))
+            slope += contest(rival, output, members, shares)
+        return slope * (SHARPNESS * soft * (1 - soft))
 
 
 def sweep(case: Case, learning: Learning, places: range) -> Sweep:
-    return train_sweep(case, learning, objective, GRID, places, start=start)
+    return descend(case, learning, GRID, places, Discriminator())
