@@ -152,7 +152,7 @@ class UpdateStudy(Study):
             "results",
             *["checks"] * bool(self.goal.limits.count),
             *["steps"] * (len(self.all_methods) > 1),
-            *("groups", "rates", "swaps"),
+            *("groups", "acceptance", "errors", "swaps"),
             *["segments"] * self.explain,
             *("paired", "choices"),
         ]

@@ -43,13 +43,11 @@ def _scores(outputs: Outputs) -> np.ndarray | None:
 
 def _validation_checks(run: UpdateRun, metric: str) -> Iterator[Check]:
     """Only evidence on the test rows fails an update, but these stop a pass."""
-    gain = f"{run.figures['validation_gain']:+.4f}"
+    gain = f"improves {metric} by {run.figures['validation_gain']:.4f}"
     if run.figures["worthwhile"]:
-        yield Check("worthwhile", "pass", f"In validation it gains {gain} in {metric}.")
+        yield Check("worthwhile", "pass", f"In validation it {gain}.")
     else:
-        reason = (
-            f"Validation does not show it better than the old model: it gains {gain} in {metric}."
-        )
+        reason = f"Validation does not show that it beats the old model: it {gain}."
         yield Check("worthwhile", "inconclusive", reason)
     if run.figures.get("misses_rule"):
         reason = "The candidate follows a rule beside its scores, which this model cannot see."

@@ -33,7 +33,7 @@ def section(study: UpdateStudy, result: StudyResult) -> Section:
     if study.cost_ratio:
         notes.append(
             "Cost is that of a mean row, when a wrongful refusal costs 1 and a wrongful "
-            f"acceptance {study.cost_ratio:g}. A gain in cost is a saving."
+            f"acceptance {study.cost_ratio:g}."
         )
     return Section(
         question="We retrained. Do the new mistakes fall on one group?",

@@ -19,7 +19,7 @@ _CASE = ["dataset", "notion"]
 def _panels(frame: pd.DataFrame, keys: list[str]) -> tuple[Drawing, Iterator[tuple[Any, Any]]]:
     shown = [key for key in keys if key == "dataset" or frame[key].nunique() > 1]
     cases = list(frame.groupby(shown, sort=False))
-    drawing, axes = panels(len(cases))
+    drawing, axes = panels(len(cases), sharex=frame["dataset"].nunique() == 1)
     for each, (case, _) in zip(axes, cases, strict=True):
         each.set_title(", ".join(map(str, case)))
     return drawing, zip(axes, (rows for _, rows in cases), strict=True)

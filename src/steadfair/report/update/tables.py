@@ -19,9 +19,8 @@ from steadfair.update.config import UpdateStudy
 
 _KEYS = ["dataset", "notion", "method"]
 _STEPS = (0.75, 0.5, 0.25, 0.1)  # of the naive update's gap
-_RATES = {
-    "acceptance_rate": "Accepted",
-    "acceptance_ratio": "Ratio to the highest",
+_ACCEPTANCE = {"acceptance_rate": "Accepted", "acceptance_ratio": "Ratio to the highest"}
+_ERRORS = {
     "true_positive_rate": "True-positive rate",
     "false_positive_rate": "False-positive rate",
     "auc": "AUC",
@@ -69,8 +68,14 @@ def checks(study: UpdateStudy, tables: Tables) -> Table:
     frame = _at_stake(tables, tables.more["checks"])
     several = frame["attribute"].nunique() > 2  # checks on all rows have none
     by = (" by " + frame["attribute"]).where(several & (frame["attribute"] != ""), "")
-    frame = frame.assign(check=frame["title"] + by)
-    caption = f"The gate's checks on the test rows of seed {tables.first_seed}."
+    frame = frame.assign(check=frame["title"] + by).merge(
+        tables.runs[[*_KEYS, "seed", "preferred"]]
+    )
+    frame = frame[frame["preferred"].eq(True) | (frame["verdict"] != "pass")]
+    caption = (
+        "Every check of the preferred method, and those that the naive update does not pass, on "
+        f"the test rows of seed {tables.first_seed}."
+    )
     return case_table(
         "checks", caption, frame, [*_KEYS, "check", "verdict", "reason"], lambda _: {}
     )
@@ -97,8 +102,8 @@ def steps(study: UpdateStudy, tables: Tables) -> Table:
 
     runs = first.runs[~first.runs["method"].isin(["old", "naive"])]
     caption = (
-        f"The most gain in {study.goal.metric.title} that each method keeps when the naive "
-        f"update's flip gap is cut to a share, in validation for seed {tables.first_seed}."
+        f"{study.gain_name} when each method cuts the naive update's flip gap to a share of "
+        f"itself, in validation for seed {tables.first_seed}."
     )
     return case_table("steps", caption, runs, _KEYS, row)
 
@@ -120,47 +125,50 @@ def groups(study: UpdateStudy, tables: Tables) -> Table:
     )
 
 
-def rates(study: UpdateStudy, tables: Tables) -> Table:
+def _before_and_after(tables: Tables, name: str, what: str, titles: dict[str, str]) -> Table:
     frame = _at_stake(tables, tables.groups)
+    titles = {key: title for key, title in titles.items() if f"{key}.new" in frame}
     ends = {"new": "old", "low": "old_low", "high": "old_high"}
-    before = {
-        f"{n}.{new}": f"{n}.{old}"
-        for n in _RATES
-        for new, old in ends.items()
-        if f"{n}.new" in frame
-    }
     old = frame[frame["method"] == "naive"].assign(method="old")
-    old = old.assign(**{new: old[column] for new, column in before.items()})
+    old = old.assign(
+        **{f"{k}.{new}": old[f"{k}.{was}"] for k in titles for new, was in ends.items()}
+    )
 
     def row(one: pd.DataFrame) -> dict[str, str]:
-        cells = {n: mean_interval(one, f"{n}.new", f"{n}.") for n in _RATES if f"{n}.new" in one}
-        return {_RATES[n]: cell for n, cell in cells.items() if (n, cell) != ("auc", "undefined")}
+        return {title: mean_interval(one, f"{k}.new", f"{k}.") for k, title in titles.items()}
 
-    both = pd.concat([old, frame]).sort_index(kind="stable")
-    keys = [*(key for key in _by_attribute(frame) if key != "method"), "name", "method"]
-    order = both.groupby(keys[:-1], sort=False).ngroup().to_numpy().argsort(kind="stable")
-    caption = f"Each group's rates before and after, on the test rows of seed {tables.first_seed}."
-    return case_table("rates", caption, both.iloc[order], keys, row)
+    both = pd.concat([old, frame])
+    keys = [*(key for key in _by_attribute(frame) if key != "method"), "name"]
+    order = both.groupby(keys, sort=False).ngroup().to_numpy().argsort(kind="stable")
+    caption = f"Each group's {what} before and after, on the test rows of seed {tables.first_seed}."
+    return case_table(name, caption, both.iloc[order], [*keys, "method"], row)
+
+
+def acceptance(study: UpdateStudy, tables: Tables) -> Table:
+    return _before_and_after(tables, "acceptance", "acceptance", _ACCEPTANCE)
+
+
+def errors(study: UpdateStudy, tables: Tables) -> Table:
+    return _before_and_after(tables, "errors", "error rates", _ERRORS)
 
 
 def swaps(study: UpdateStudy, tables: Tables) -> Table:
     def row(one: pd.DataFrame) -> dict[str, str]:
-        cells = {}
-        for swap, way in ("swapped_in", "In"), ("swapped_out", "Out"):
-            rate = f"{swap}.unfavourable_rate."
-            cells[way] = f"{one[f'{swap}.rows'].iloc[0]:,.0f}"
-            cells[f"{way}: share of the group"] = mean_interval(
-                one, f"{swap}.share.value", f"{swap}.share."
-            )
-            cells[f"{way}: unfavourable outcomes"] = mean_interval(one, f"{rate}value", rate)
-        return cells
+        way = f"swapped_{one['swapped'].iloc[0]}"
+        share, rate = f"{way}.share.", f"{way}.unfavourable_rate."
+        return {
+            "Rows": f"{one[f'{way}.rows'].iloc[0]:,.0f}",
+            "Share of the group": mean_interval(one, f"{share}value", share),
+            "Unfavourable outcomes": mean_interval(one, f"{rate}value", rate),
+        }
 
     frame = _at_stake(tables, tables.groups)
+    frame = frame.merge(pd.Series(["in", "out"], name="swapped"), how="cross")
     caption = (
         "Who was swapped in (refused before, now accepted) and out, on the test rows of seed "
         f"{tables.first_seed}."
     )
-    return case_table("swaps", caption, frame, [*_by_attribute(frame), "name"], row)
+    return case_table("swaps", caption, frame, [*_by_attribute(frame), "name", "swapped"], row)
 
 
 def segments(study: UpdateStudy, tables: Tables) -> Table:
@@ -190,7 +198,7 @@ def paired(study: UpdateStudy, tables: Tables) -> Table:
 
     caption = (
         f"Paired differences on the same test rows{over_seeds(tables)}. "
-        f"Gains are in {study.goal.metric.title}."
+        f"A gain is an improvement in {study.goal.metric.title}."
     )
     return case_table("paired", caption, tables.pairs, _by_attribute(tables.pairs), row)
 
@@ -228,5 +236,16 @@ def choices(study: UpdateStudy, tables: Tables) -> Table:
 
 TABLES = {
     each.__name__: each
-    for each in (results, checks, steps, groups, rates, swaps, segments, paired, choices)
+    for each in (
+        results,
+        checks,
+        steps,
+        groups,
+        acceptance,
+        errors,
+        swaps,
+        segments,
+        paired,
+        choices,
+    )
 }
