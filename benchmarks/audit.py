@@ -108,14 +108,16 @@ def from_file(path: Path, rows: int) -> tuple[float, float]:
 
 def growth(table: pd.DataFrame) -> None:
     words = table.assign(**{c: np.where(table[c], "yes", "no") for c in ("truth", "old", "new")})
-    header, body = words.to_csv(index_label="id", lineterminator="\n").split("\n", 1)
+    header, *body = words.to_csv(index_label="id", lineterminator="\n").splitlines(keepends=True)
     print("| `steadfair audit`, rows in a CSV file | CPU seconds | Ratio | Peak GB |")
     print("|---|---:|---:|---:|")
     with tempfile.TemporaryDirectory() as folder:
         path, first = Path(folder) / "predictions.csv", None
         for copies in 1, 10:
             with path.open("w") as file:
-                file.writelines([header, "\n", *[body] * copies])
+                file.write(header)
+                # Each copy's ids get a prefix: repeated ones would be taken for persons.
+                file.writelines(f"{copy}-{line}" for copy in range(copies) for line in body)
             seconds, peak = from_file(path, copies * ROWS)
             first = first or seconds
             print(f"| {copies * ROWS:,} | {seconds:.2f} | {seconds / first:.1f} | {peak:.2f} |")

@@ -122,15 +122,20 @@ def persons_and_weights(rng: Rng, draws: int) -> Iterator[Row]:
 
 def false_alarms(rng: Rng, draws: int) -> Iterator[Row]:
     """The new model is exactly as good as the old, and every flip rate is on its limit."""
-    yield "Groups", "Fails: equal groups", "Fails: unequal groups", "Fails: rare refusals"
-    limits = Limits(max_gap=0.02, max_flip_rate=0.05)
+    yield "Groups", "Equal groups", "Unequal groups", "Rare refusals", "The same, no gap limit"
+    both, one = Limits(max_gap=0.02, max_flip_rate=0.05), Limits(max_flip_rate=0.05)
     for groups in GROUPS:
+        rare = sizes(groups)[1], chances(0.97, [0.4, 0.06])
         cases = (
-            (sizes(groups)[0], chances(0.5)),
-            (sizes(groups)[2], chances(np.linspace(0.2, 0.7, groups))),
-            (sizes(groups)[1], chances(0.97, [0.4, 0.06])),
+            (both, sizes(groups)[0], chances(0.5)),
+            (both, sizes(groups)[2], chances(np.linspace(0.2, 0.7, groups))),
+            (both, *rare),
+            (one, *rare),
         )
-        runs = ([verdict(c, limits) for c in draws_of(*case, rng, draws)] for case in cases)
+        runs = (
+            [verdict(each, limits) for each in draws_of(rows, kinds, rng, draws)]
+            for limits, rows, kinds in cases
+        )
         yield groups, *(run.count("fail") / draws for run in runs)
 
 

@@ -6,6 +6,7 @@ from sklearn.metrics import accuracy_score, balanced_accuracy_score
 from steadfair.core.errors import InputError
 from steadfair.data.groups import Groups
 from steadfair.data.sample import Sample
+from steadfair.metrics.acceptance import cells
 from steadfair.metrics.census import Census, count, share
 from steadfair.metrics.compare import flip_gap_change, gap_change, over_seeds, score_change
 from steadfair.metrics.counts import Counts
@@ -113,3 +114,11 @@ def test_cut_offs_accept_ties_and_no_more(rule, accepted):
 def test_a_bad_cut_off_shows_the_forms(rule):
     with pytest.raises(InputError, match="at_least:640"):
         Accept.parse(rule)
+
+
+@pytest.mark.parametrize(
+    ("notion", "expected"),
+    [("dp", [1, 0, 1, -1]), ("eo", [1, -1, -1, -1]), ("eodds", [1, 2, -1, -1])],
+)
+def test_a_row_with_no_label_is_in_no_labels_stratum(notion, expected):
+    assert cells(np.array([1, -1, 0, 1]), np.array([1, 0, 1, -1]), 2, notion).tolist() == expected

@@ -102,9 +102,14 @@ class Request:
         )
 
 
-def _frame(cells: Cells, request: Request, spare: list[str]) -> pd.DataFrame:
+def _may_be_persons(cells: Cells, names: list[str]) -> list[str]:
+    """A key that never repeats is no person, and would be slow to read as text."""
+    columns = {name: cells.columns[cells.position(name)] for name in filter(names_person, names)}
+    return [name for name, column in columns.items() if len(column.unique()) < len(column)]
+
+
+def _frame(cells: Cells, request: Request, spare: list[str], persons: list[str]) -> pd.DataFrame:
     numbers = [*request.scored, *request.cuts, *filter(None, [request.weight])]
-    persons = [name for name in spare if names_person(name) and request.person is None]
     return to_frame(
         cells,
         text=[name for name in (*request.columns(), *persons) if name not in numbers],
@@ -127,10 +132,11 @@ def audit_table(path: Path, request: Request, all_columns: bool) -> tuple[Audit,
             f"Column {twice[0]!r} is named twice. Each role needs a column of its own."
         )
     spare = [name for at, name in cells.names().items() if at not in places]
-    frame = _frame(cells, request, spare)
+    persons = [] if request.person else _may_be_persons(cells, spare)
+    frame = _frame(cells, request, spare, persons)
     limits = request.limits
     try:
-        found = None if request.person else find_person(frame[[*filter(names_person, spare)]])
+        found = find_person(frame[persons])
         person = found or (request.person if request.person in named else None)
         result = audit_update(
             frame[request.truth],

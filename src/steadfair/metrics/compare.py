@@ -100,7 +100,7 @@ class Pooled:
     """A figure over seeds. Their test rows overlap, so they give a range and no interval.
 
     A claim holds when the intervals of more than half the seeds make it. However the seeds depend
-    on each other, that errs at most twice as often as one end of one interval: 5%.
+    on each other, that errs at most twice as often as one seed's claim.
     """
 
     mean: float

@@ -136,7 +136,7 @@ def no_worse(counts: Counts, cost_ratio: float | None) -> Finding:
     found = f"The new model is significantly {how} than the old{priced}: {moves}."
     if cost_ratio is None and (trade := _trade(counts)):
         return "inconclusive", f"{moves.capitalize()}. {trade}"
-    if any(score_change(counts, metric, _STRICT).high < 0 for metric in worse):
+    if any(score_change(counts, metric, _STRICT / len(metrics)).high < 0 for metric in worse):
         return "fail", found
     return "inconclusive", f"{found} That is too near chance to fail on, among several checks."
 

@@ -21,7 +21,6 @@ class Interval:
     high: float
 
 
-Spread = Interval
 UNDEFINED = Interval(np.nan, np.nan, np.nan)
 
 
@@ -159,10 +158,6 @@ class Rates:
             return UNDEFINED
         low, high = self.quotients(alpha)
         return Interval(float(self.ratio()), float(low.min()), float(high.min()))
-
-
-def spread(hits: ArrayLike, totals: ArrayLike) -> Interval:
-    return Rates.of(hits, totals).gap_interval()
 
 
 @dataclass(frozen=True)
