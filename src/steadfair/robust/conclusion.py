@@ -66,6 +66,8 @@ def _finding(study: RobustStudy, tables: Tables, chosen: Any, baseline: Any) -> 
             f"No model both keeps its gap within {study.max_gap:g} under attack and beats a "
             "constant decision, on the training and validation figures."
         )
+    if baseline.method == OWN:
+        return f"{_who(baseline)} {_who(chosen)}"
     pairs = tables.where(model=chosen.model, method=chosen.method, baseline="erm").pairs
     if chosen.method == "erm":
         return f"Ordinary training keeps the bound on its own rows. {_who(baseline)}"
