@@ -55,7 +55,9 @@ def drawn(adult: RobustProblem, count: int, width: int, kind: str) -> RobustProb
 
 def measure(model: str, count: int, width: int, kind: str) -> str:
     adult = load("adult", 0, None, 0.25, model, "box" if model == "trees" else "l2")[0]
-    adult, recipe = replace(adult, max_gap=0.02), RECIPES[model]
+    # A bound repeats the trees' fit some 25 times, which on the widest table takes minutes.
+    bound = None if model == "trees" and width else 0.02
+    adult, recipe = replace(adult, max_gap=bound), RECIPES[model]
     train, test = drawn(adult, count, width, kind), drawn(adult, count // 3, width, kind)
     if model == "kernel" and width:  # the width that tuning would try
         recipe = recipe.model_copy(update={"gamma": 0.3 / train.X.var(axis=0).sum()})
@@ -68,7 +70,7 @@ def measure(model: str, count: int, width: int, kind: str) -> str:
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024  # Linux counts in KB
     return (
         f"| {model} | {count:,} | {train.X.shape[1]:,} {kind} | {trained - began:.2f} "
-        f"| {time.process_time() - trained:.2f} | {peak:,.0f} | {fitted.bound_met} |"
+        f"| {time.process_time() - trained:.2f} | {peak:,.0f} | {bound and fitted.bound_met} |"
     )
 
 
