@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from steadfair import InputError
-from steadfair.data.groups import check_group_sizes, encode_groups, make_attributes
+from steadfair.data.groups import check_group_sizes, make_attributes
 from steadfair.data.labels import read_decisions, read_labels
 from steadfair.data.persons import find_person, names_person, person_codes
 
@@ -58,7 +58,7 @@ def test_bad_labels_name_the_column_and_the_values(truth, options, message):
 
 
 def test_null_marks_are_never_groups():
-    groups = encode_groups(
+    (groups,) = make_attributes(
         ["NA", "None", ".", ".A", "NULL", "\\N", "#N/A", "<NA>", "NaN", "#NULL!"]
     )
     assert (groups.names, groups.codes.tolist()) == (("NA", "None"), [0, 1] + [-1] * 8)
@@ -81,7 +81,7 @@ def test_attributes_agree_with_pandas():
 
 def test_a_group_of_one_row_cannot_be_bounded():
     column, y = pd.Series(["female", "male"] * 40 + ["female."], name="sex"), np.ones(81)
-    with pytest.raises(InputError, match=r"'female\.' of 'sex' has 1 labelled row,.*min_group"):
+    with pytest.raises(InputError, match=r"'female\.' of 'sex' has 1 labelled row .*min_group"):
         check_group_sizes(make_attributes(column), y)
     check_group_sizes(make_attributes(column, min_group=30), y)
 

@@ -26,6 +26,8 @@ class Groups:
     names: tuple[str, ...]
     name: str = "group"
     small: dict[str, int] = field(default_factory=dict)  # too small to judge → rows in the table
+    # Judged, but with too few labelled rows in the whole table, whichever side they fall on.
+    scarce: dict[str, int] = field(default_factory=dict)
 
     def only(self, kept: np.ndarray) -> "Groups":
         """With the groups that the mask `kept` marks. The rows of the others get −1."""
@@ -155,9 +157,9 @@ def make_attributes(
     return combine(singles, each=each, pairs=pairs, min_group=min_group)
 
 
-def encode_groups(sensitive_features: Any) -> Groups:
-    """The groups of one column, or the combinations that occur in several."""
-    return make_attributes(sensitive_features)[0]
+def scarce_groups(groups: Groups, y: np.ndarray) -> dict[str, int]:
+    sizes = zip(groups.names, groups.sizes(y != 0).tolist(), strict=True)
+    return {name: rows for name, rows in sizes if 0 < rows < FEWEST_ROWS}
 
 
 def check_group_sizes(attributes: Sequence[Groups], y: np.ndarray) -> None:
@@ -166,11 +168,10 @@ def check_group_sizes(attributes: Sequence[Groups], y: np.ndarray) -> None:
     With one row it is 0 or 1, and only a model that decides alike for everyone meets the bound.
     """
     for groups in attributes:
-        sizes = groups.sizes(y != 0)
-        for at in np.flatnonzero((sizes > 0) & (sizes < FEWEST_ROWS)):
+        for name, rows in (groups.scarce or scarce_groups(groups, y)).items():
             raise InputError(
-                f"The group {groups.names[at]!r} of {groups.name!r} has {sizes[at]} labelled "
-                f"row{'s' * int(sizes[at] > 1)}, too few to train to a bound on: it needs "
+                f"The group {name!r} of {groups.name!r} has {rows} labelled row{'s' * (rows > 1)}"
+                f"{'' if groups.scarce else ' to train on'}, too few for a bound: it needs "
                 f"{FEWEST_ROWS}. Correct the value if it is a slip, or merge the group with "
                 "another. In a config, `min_group: 30` leaves such groups unjudged."
             )

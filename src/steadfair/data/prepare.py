@@ -1,6 +1,7 @@
 """From a table and its data set's settings to labels, groups and input columns."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from steadfair.core.fingerprint import file_digest
 from steadfair.data.config import Attributes, Below, DatasetConfig, declined
 from steadfair.data.dataset import About, Categories, Column, Dataset, GroupSize, Table
 from steadfair.data.frames import as_categories, as_column, as_numbers, as_table, as_weights
-from steadfair.data.groups import Groups, column_groups, combine
+from steadfair.data.groups import Groups, column_groups, combine, scarce_groups
 from steadfair.data.inputs import check_input, holds_emails, holds_row_names
 from steadfair.data.labels import read_labels
 from steadfair.data.load import cut_columns, load_frame
@@ -69,6 +70,7 @@ def _attributes(
             raise InputError(
                 f"The labelled rows fall in fewer than two groups of {groups.name!r}{large}."
             )
+    attributes = tuple(replace(groups, scarce=scarce_groups(groups, y)) for groups in attributes)
     known = np.array([groups.codes >= 0 for groups in columns])
     return attributes, known.sum(axis=0) >= (1 if each else len(columns))
 

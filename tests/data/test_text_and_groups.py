@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from steadfair.core.errors import InputError
-from steadfair.data.groups import encode_groups
+from steadfair.data.groups import make_attributes
 from steadfair.data.text import canonical, categorise, find, yes_no
 
 CONTAINERS = [list, np.array, pd.Series, pd.Categorical, lambda v: pd.Series(v, dtype="category")]
@@ -53,7 +53,7 @@ def test_row_order_changes_nothing(values):
 @settings(derandomize=True, deadline=None, max_examples=50)
 @given(st.lists(st.tuples(*[st.sampled_from(["a", "a & a", '"a', 'a"', ""])] * 3), min_size=1))
 def test_each_combination_is_one_group_with_its_own_name(rows):
-    groups = encode_groups(rows)
+    (groups,) = make_attributes(rows)
     assert len(set(groups.names)) == len(groups.names) == len({r for r in rows if all(r)})
     assert (groups.codes >= 0).tolist() == [all(row) for row in rows]
     assert len({(r, c) for r, c in zip(rows, groups.codes, strict=True) if c >= 0}) == len(
@@ -63,9 +63,9 @@ def test_each_combination_is_one_group_with_its_own_name(rows):
 
 def test_too_many_groups_are_refused():
     with pytest.raises(InputError, match="201 groups"):
-        encode_groups(np.arange(201))
+        make_attributes(np.arange(201))
     with pytest.raises(InputError, match="400 groups"):
-        encode_groups({"a": np.arange(400) % 20, "b": np.arange(400) // 20})
+        make_attributes({"a": np.arange(400) % 20, "b": np.arange(400) // 20})
 
 
 @pytest.mark.parametrize(
