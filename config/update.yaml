@@ -1,6 +1,6 @@
-# Boosted trees replace a small logistic regression on Adult.
+# Boosted trees replace a logistic regression on Adult: a small one, and one on a quarter of the rows.
 output: results/update
-seeds: 5
+seeds: 10
 datasets:
   adult: {builtin: adult}
 studies:
@@ -9,5 +9,12 @@ studies:
     datasets: [adult]
     old: {model: logistic, rows: 489, params: {C: 0.1}}
     new: {model: boosted_trees}
-    methods: [naive, tuned, weighted, hold]
+    methods: [naive, tuned, weighted, hold, distil]
+    metric: accuracy
+  quarter:
+    kind: update
+    datasets: [adult]
+    old: {model: logistic, rows: 6105, params: {C: 0.1}}
+    new: {model: boosted_trees}
+    methods: [naive, weighted, hold, distil]
     metric: accuracy

@@ -8,7 +8,7 @@ from steadfair.core.limits import check_limit
 from steadfair.update.catalogue import SVMS
 from steadfair.update.settings import Given, Recipe, WeightSettings
 
-_KERNEL_MB = 1500  # the solver's memory budget
+_KERNEL_MB = 1800  # the solver's memory budget, with room for its threads
 _JOB_SECONDS = 300  # an exhaustive search with an SVM is split into jobs of about this length
 _PER_JOB = 20  # and with another model, into jobs of this many candidates, counted for two groups
 _REFINED = 500  # candidates that `refine` tries for one aim, roughly
@@ -30,7 +30,7 @@ def fits_cost(model: Recipe | Given, size: Size, fits: float) -> Cost:
     threads = 4 if seconds > _JOB_SECONDS / 5 else 1
     # A linear kernel is held as a matrix too, where there are few rows for each column.
     points = size.rows if model.model == "rbf_svm" else min(size.rows, 30 * size.columns)
-    cost = size.cost(extra_mb=min(_KERNEL_MB, 8e-6 * (1.4 + threads) * points**2), threads=threads)
+    cost = size.cost(extra_mb=min(_KERNEL_MB, 8e-6 * (1.6 + threads) * points**2), threads=threads)
     return replace(cost, minutes=cost.minutes + ceil(5 * seconds / 60))
 
 
