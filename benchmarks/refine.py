@@ -18,7 +18,7 @@ FIGURES = {"balanced_accuracy": -1, "unfair_regression": 1}
 def measure(dataset: str, seed: int, search: str) -> pd.DataFrame:
     SECONDS.clear()
     changes = {"studies": {"gaussian": {"search": search}}}
-    runs = pd.DataFrame(result(planned("gaussian", dataset, seed, changes))["runs"])
+    runs = pd.DataFrame(result(planned("gaussian", dataset, seed, changes)).runs)
     result.cache_clear()
     seconds = sum(SECONDS[step] for step in TUNING)
     return runs.assign(dataset=dataset, seed=seed, search=search, seconds=seconds)

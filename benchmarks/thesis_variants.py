@@ -21,7 +21,7 @@ def main() -> None:
     print("| Data | Variant | Old model | Naive gap, dp | Naive gap, eo |\n|---|---|--:|--:|--:|")
     for dataset, name, changes in VARIANTS:
         jobs = (planned("linear", dataset, seed, changes) for seed in range(SEEDS))
-        runs = pd.DataFrame([run for job in jobs for run in result(job)["runs"]])
+        runs = pd.DataFrame([run for job in jobs for run in result(job).runs])
         result.cache_clear()
         old, naive = runs[runs.method == "old"], runs[runs.method == "naive"]
         cells = [dataset, name, f"{old.accuracy.mean():.3f} / {old.balanced_accuracy.mean():.3f}"]

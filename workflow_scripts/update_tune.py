@@ -3,13 +3,13 @@
 from steadfair.core.task import Task, run
 from steadfair.data.dataset import Dataset
 from steadfair.data.splits import Split
-from steadfair.update.search import Tuned
+from steadfair.update.search import TunedGrid
 from steadfair.update.settings import TuneSettings
 from steadfair.update.stages import tune
 from steadfair.update.trainer import make_trainer
 
 
-def main(task: Task) -> Tuned:
+def main(task: Task) -> TunedGrid:
     settings = task.settings(TuneSettings)
     data, split = task.load("data", Dataset), task.load("split", Split)
     trainer = make_trainer(settings.model, data, split, None, task.threads, task.progress)

@@ -4,7 +4,7 @@ from steadfair.core.task import Task, run
 from steadfair.data.dataset import Dataset
 from steadfair.data.splits import Split
 from steadfair.update.old import OldModel
-from steadfair.update.search import Tuned
+from steadfair.update.search import TunedGrid
 from steadfair.update.settings import WeightSettings
 from steadfair.update.stages import TunedWeights, tune_weights
 from steadfair.update.trainer import make_trainer
@@ -14,7 +14,7 @@ def main(task: Task) -> TunedWeights:
     settings = task.settings(WeightSettings)
     data, split = task.load("data", Dataset), task.load("split", Split)
     trainer = make_trainer(settings.model, data, split, None, task.threads, task.progress)
-    old, tuned = task.load("old", OldModel), task.load("tuned", Tuned)
+    old, tuned = task.load("old", OldModel), task.load("tuned", TunedGrid)
     return tune_weights(settings, data, split, trainer, old, tuned)
 
 

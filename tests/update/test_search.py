@@ -10,7 +10,7 @@ from steadfair.data.sample import Sample
 from steadfair.metrics.events import BALANCED_ACCURACY as METRIC
 from steadfair.models.protocol import decisions_only
 from steadfair.update.fitters import EstimatorFitter, Fitter, SVMFitter
-from steadfair.update.grid import Candidates, Grid, lattice
+from steadfair.update.grid import Candidates, TuningGrid, lattice
 from steadfair.update.rows import UpdateRows
 from steadfair.update.search import WeightSearch, search_plain
 from steadfair.workflow.config import load_config
@@ -30,7 +30,7 @@ def rows():
 
 
 def svm(axes, fixed=None):
-    return SVMFitter(grid=Grid(axes, fixed or {}), seed=0)
+    return SVMFitter(grid=TuningGrid(axes, fixed or {}), seed=0)
 
 
 def plain(fitter, rows, refine_by):

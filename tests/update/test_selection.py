@@ -15,10 +15,10 @@ from steadfair.metrics.events import ACCURACY
 from steadfair.models.protocol import Outputs
 from steadfair.models.repairs import Blend, Hold
 from steadfair.update.calibration import turning_point
-from steadfair.update.evidence import Evidence
+from steadfair.update.evidence import RepairEvidence
 from steadfair.update.holding import blends, group_model, holds
 from steadfair.update.rows import RawInputs, UpdateRows
-from steadfair.update.selection import Selection, Standing, preferred
+from steadfair.update.selection import CandidateStanding, Selection, preferred
 from steadfair.update.settings import Goal, Select
 from steadfair.update.tally import Ledger, Tally
 
@@ -78,7 +78,9 @@ def test_the_preferred_method():
             (0.87, 0.07, 0.01, 0),
             (0.8, 0, 0, 0),
         ]
-        standings = [Standing(*f, 1, c, f[1] > 0) for f, c in zip(figures, chances, strict=True)]
+        standings = [
+            CandidateStanding(*f, 1, c, f[1] > 0) for f, c in zip(figures, chances, strict=True)
+        ]
         return preferred(dict(zip(["naive", "weighted", "hold", "blend"], standings, strict=True)))
 
     assert best(0.9, 1, 1, 1) == best(*[np.nan] * 4, low=0) == "naive"
@@ -138,7 +140,9 @@ def evidence(seed, groups, keeps_share=False, weights=None):
     attributes = (Groups(codes, tuple("abc"[:groups])),)
     sample = Sample(None, np.sign(truth + 0.5 * noise), attributes, weights)
     rows = UpdateRows(sample, Outputs(first > 0, first), np.arange(3000) % 4 - 1)
-    return Evidence(rows, Outputs(score > 0.2, score - 0.2), RawInputs(Encoder([]), X), keeps_share)
+    return RepairEvidence(
+        rows, Outputs(score > 0.2, score - 0.2), RawInputs(Encoder([]), X), keeps_share
+    )
 
 
 def counted(given, repair):

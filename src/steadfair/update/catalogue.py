@@ -15,7 +15,7 @@ def _powers(first: int, last: int) -> list[float]:
 
 
 @dataclass(frozen=True)
-class Entry:
+class KnownModel:
     grid: dict[str, list[Any]] = field(default_factory=dict)
     path: str | None = None  # None: our own SVM solver
     params: dict[str, Any] = field(default_factory=dict)
@@ -24,14 +24,14 @@ class Entry:
 
 
 MODELS = {
-    "linear_svm": Entry({"C": _powers(-4, 3)}),
-    "rbf_svm": Entry({"C": _powers(-4, 3), "gamma": _powers(-3, 0)}),
-    "logistic": Entry(
+    "linear_svm": KnownModel({"C": _powers(-4, 3)}),
+    "rbf_svm": KnownModel({"C": _powers(-4, 3), "gamma": _powers(-3, 0)}),
+    "logistic": KnownModel(
         {"C": [0.01, 0.1, 1.0, 10.0]},
         "sklearn.linear_model.LogisticRegression",
         {"max_iter": 1000},
     ),
-    "boosted_trees": Entry(
+    "boosted_trees": KnownModel(
         {"max_leaf_nodes": [7, 15, 31]},
         "sklearn.ensemble.HistGradientBoostingClassifier",
         categorical=True,
@@ -54,12 +54,12 @@ def own_trees(model: str, given: Mapping[str, Sequence[Any]]) -> bool:
     return model == "boosted_trees" and known and not any(None in each for each in given.values())
 
 
-def entry(model: str) -> Entry:
+def entry(model: str) -> KnownModel:
     if model not in MODELS and "." not in model:
         raise InputError(
             f"{model!r} is neither a known model nor an import path. {suggestion(model, MODELS)}"
         )
-    return MODELS.get(model, Entry(path=model))
+    return MODELS.get(model, KnownModel(path=model))
 
 
 def make_estimator(path: str, params: dict[str, Any]) -> Any:

@@ -24,8 +24,8 @@ from steadfair.update.settings import (
     FitSettings,
     Folds,
     Goal,
+    ModelRecipe,
     OldSettings,
-    Recipe,
     Select,
     TuneSettings,
     WeightSettings,
@@ -169,10 +169,10 @@ class UpdateStudy(Study):
             model=old, folds=folds, metric=goal.metric if tuned else None, refine=refine and tuned
         )
         inputs: dict[str, Any] = dict(base)
-        if self.old.model or self.old.file or isinstance(new, Recipe):
+        if self.old.model or self.old.file or isinstance(new, ModelRecipe):
             cost = fits_cost(old, size.first(folds.old_rows), self.folds * grid_points(old))
             inputs["old"] = Job("update_old", on_old, base, cost, files=self.old.files())
-        if isinstance(new, Recipe):
+        if isinstance(new, ModelRecipe):
             tuning = TuneSettings(model=new, folds=folds, refine_by=goal.metric if refine else None)
             cost = fits_cost(new, size, self.folds * grid_points(new))
             inputs["tuned"] = Job("update_tune", tuning, base, cost)

@@ -19,7 +19,7 @@ from steadfair.models.repairs import Hold
 from steadfair.trees.boost import Boosting, fit_trees
 from steadfair.trees.ensemble import Ensemble, Nodes, join
 from steadfair.update.calibration import shift_to_accept
-from steadfair.update.evidence import Evidence
+from steadfair.update.evidence import RepairEvidence
 from steadfair.update.tally import Tally
 
 _SIZE = Boosting(trees=300, leaves=15, learning_rate=0.3, min_leaf=10)
@@ -55,7 +55,7 @@ def _summed(parts: list[tuple[float, Ensemble]], shift: float) -> Ensemble:
 
 @dataclass(frozen=True)
 class Distillation:
-    evidence: Evidence
+    evidence: RepairEvidence
     hold: Hold
     # Rows → the candidate's outputs on them, when it is trained on them alone. Out-of-fold scores
     # would not do: those of the other folds come from fits that saw the held-out labels.

@@ -8,10 +8,9 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from pydantic import ValidationError
 from scipy.sparse import issparse
 from scipy.special import expit
-from sklearn.base import MetaEstimatorMixin, clone
+from sklearn.base import MetaEstimatorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, get_tags
@@ -38,13 +37,14 @@ from steadfair.models.weights import check_takes_weights
 from steadfair.models.wrapping import fitted_model
 from steadfair.update.calibration import turning_point
 from steadfair.update.catalogue import MODELS, SVMS
-from steadfair.update.fitters import EstimatorFitter, Fit, Fitter
-from steadfair.update.frames import all_inputs, new_inputs, repair_inputs
-from steadfair.update.grid import Grid, lattice
+from steadfair.update.challenger import estimator_fitter, named_fitter
+from steadfair.update.fitters import Fitter, ModelFit
+from steadfair.update.frames import new_inputs, repair_inputs
+from steadfair.update.grid import lattice
 from steadfair.update.old import cross_fit
 from steadfair.update.production import Y_OLD, Production
 from steadfair.update.rows import RawInputs, UpdateRows
-from steadfair.update.search import Boosted, Tuned, WeightSearch, search_plain
+from steadfair.update.search import Boosted, TunedGrid, WeightSearch, search_plain
 from steadfair.update.settings import (
     BOOSTS,
     EXTRA_WEIGHTS,
@@ -54,23 +54,11 @@ from steadfair.update.settings import (
     Select,
     weights_search,
 )
-from steadfair.update.sides import ModelConfig
-from steadfair.update.trainer import recipe_trainer
 from steadfair.update.updater import Updater
 
 
 def _indexable(X: Any) -> Any:
     return X if hasattr(X, "iloc") else X.tocsr() if issparse(X) else np.asarray(X)
-
-
-def _axes(grid: Any) -> dict[str, list[Any]]:
-    if not isinstance(grid, dict):
-        raise InputError(f"grid is {grid!r}; it must map each parameter to its values.")
-    several = list | tuple | range | np.ndarray
-    axes = {name: list(v) if isinstance(v, several) else [v] for name, v in grid.items()}
-    if empty := [name for name, values in axes.items() if not values]:
-        raise InputError(f"grid has no values for {empty[0]!r}.")
-    return axes
 
 
 def _needs_fitting(model: Any) -> bool:
@@ -245,28 +233,18 @@ class FairUpdateClassifier(MetaEstimatorMixin, FairClassifier):
         return Goal.model_construct(metric=metric, select=select, limits=limits)
 
     def _fitter(self, estimator: Any, grid: Any, accept: Accept | None) -> Fitter:
-        return EstimatorFitter(
-            grid=Grid(_axes(grid), {}),
-            accept=accept,
-            make=lambda params: clone(estimator).set_params(**clone(params, safe=False)),
-            classes=self._labels(np.array([False, True])),
-        )
+        return estimator_fitter(estimator, grid, accept, self._labels(np.array([False, True])))
 
     def _candidate(self, sample: Sample[Any], seed: int) -> tuple[Fitter, Sample[Any]]:
         """The new model's fitter, and the rows as it takes them."""
-        accept, self._own_encoder = _rule(self.accept, "accept"), None
-        if not self._named:
-            return self._fitter(self.estimator, self.grid or {}, accept), sample
-        grid = {name: np.array(each).tolist() for name, each in _axes(self.grid or {}).items()}
-        try:
-            recipe = ModelConfig(model=self.estimator, grid=grid, accept=accept).recipe()
-        except ValidationError as error:
-            raise InputError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
-        raw = all_inputs(sample.X, self._input_names(), self.estimator != "boosted_trees")
-        trainer = recipe_trainer(recipe, raw.encoder, seed)
-        assert isinstance(trainer.source, Encoder)
-        self._own_encoder = trainer.source
-        return trainer.fitter, trainer.sample(sample.with_inputs(raw.rows))
+        given = self.estimator, self.grid or {}, _rule(self.accept, "accept")
+        if self._named:
+            fitter, self._own_encoder, sample = named_fitter(
+                *given, sample, self._input_names(), seed
+            )
+        else:
+            fitter, self._own_encoder = self._fitter(*given), None
+        return fitter, sample
 
     def _fit_old(self, sample: Sample[Any], fold: np.ndarray, y_old: Any) -> Outputs:
         if y_old is not None and self.old_model is not None:
@@ -281,7 +259,9 @@ class FairUpdateClassifier(MetaEstimatorMixin, FairClassifier):
         self._old = replace(self._old, model=fit.model, cutoff=cutoff)
         return outputs
 
-    def _boosted(self, fitter: Fitter, rows: UpdateRows, tuned: Tuned, goal: Goal) -> list[Boosted]:
+    def _boosted(
+        self, fitter: Fitter, rows: UpdateRows, tuned: TunedGrid, goal: Goal
+    ) -> list[Boosted]:
         extras = sorted(checked_numbers("extra_weights", self.extra_weights, 0))
         search = WeightSearch(fitter, rows, [(self.method, self.notion)], extras)
         if weights_search(self.search, self._named and self.estimator in SVMS) == "refine":
@@ -305,17 +285,15 @@ class FairUpdateClassifier(MetaEstimatorMixin, FairClassifier):
         goal = self._goal()
         check_same_rows({"X": X, "y": y, Y_OLD: y_old, "trained_on": trained_on, "person": person})
         given = self._training_data(X, y, sensitive_features, sample_weight)
-        given = replace(
-            given, X=_indexable(given.X), persons=None if person is None else person_codes(person)
-        )
+        persons = None if person is None else person_codes(person)
+        given = replace(given, X=_indexable(given.X), persons=persons)
         check_same_rows({"X": given.X, "y": given.y})
         if issparse(given.X) and (self._named or self.method == "distil"):
             raise InputError("A named estimator and `distil` take no sparse X: pass X.toarray().")
         seed = int(np.random.default_rng(self.random_state).integers(2**31))
         seen = None if trained_on is None else yes_no(trained_on, "trained_on")
-        fold = assign_folds(
-            given, min(self.folds, len(given)) if self.cv is None else self.cv, seed, seen
-        )
+        cv = min(self.folds, len(given)) if self.cv is None else self.cv
+        fold = assign_folds(given, cv, seed, seen)
 
         method = self.method
         self._old = Production(self.old_model, self._own_labels(), with_scores=method == "blend")
@@ -327,7 +305,7 @@ class FairUpdateClassifier(MetaEstimatorMixin, FairClassifier):
         else:
             raise InputError("There is no old model to compare with: give old_model or y_old.")
 
-        def raw(naive: Fit) -> RawInputs:
+        def raw(naive: ModelFit) -> RawInputs:
             # A pipeline may drop a column in a way that does not show, and the group above all.
             hidden = given.attributes if hasattr(self.estimator, "steps") else ()
             names = self._input_names()
@@ -343,16 +321,9 @@ class FairUpdateClassifier(MetaEstimatorMixin, FairClassifier):
         boosted = self._boosted(fitter, rows, tuned, goal) if method in BOOSTS else []
         self._solution = solution = updater.solve(method, self.notion, boosted)
 
-        self.old_model_, self.estimator_, self.repair_ = (
-            self._old.model,
-            solution.fit.model,
-            solution.repair,
-        )
-        self.choice_, self.cutoff_, self.frontier_ = (
-            solution.choice,
-            solution.cutoff,
-            solution.frontier,
-        )
+        self.old_model_, self.estimator_ = self._old.model, solution.fit.model
+        self.repair_, self.cutoff_ = solution.repair, solution.cutoff
+        self.choice_, self.frontier_ = solution.choice, solution.frontier
         self.validation_ = asdict(solution.standing) if compared else {}
         if not solution.fit.converged:
             warnings.warn("The estimator did not converge.", stacklevel=2)

@@ -15,7 +15,7 @@ from steadfair.update.tally import Tally
 
 
 @dataclass(frozen=True)
-class Evidence:
+class RepairEvidence:
     """Only the rows in a fold are counted, so only there need `new` be out of fold."""
 
     rows: UpdateRows

@@ -19,7 +19,7 @@ from steadfair.models.protocol import Outputs, outputs_at
 from steadfair.models.weights import fit_weighted
 from steadfair.trees.boost import Boosting, fit_trees
 from steadfair.update.catalogue import TREE_PARAMETERS
-from steadfair.update.grid import Candidates, Grid
+from steadfair.update.grid import Candidates, TuningGrid
 
 Progress = Callable[[int, int], None]
 _QUADRATIC = {"SVC": 50_000, "NuSVC": 50_000, "GaussianProcessClassifier": 10_000}
@@ -27,7 +27,7 @@ _KEPT = 8  # with more candidates, validating the best again costs less than kee
 
 
 @dataclass(frozen=True)
-class Fit:
+class ModelFit:
     """One of our scorers, as it was trained."""
 
     model: Any
@@ -45,7 +45,7 @@ class Fit:
 
 
 @dataclass(frozen=True)
-class EstimatorFit(Fit):
+class EstimatorFit(ModelFit):
     favourable: int = 1  # its place in `classes_`
 
     def own_outputs(self, X: Any) -> Outputs:
@@ -55,7 +55,7 @@ class EstimatorFit(Fit):
         return estimator_probability(self.model, X, self.favourable)
 
 
-class GivenFit(Fit):
+class GivenFit(ModelFit):
     def own_outputs(self, X: Any) -> Outputs:
         return Outputs(X[:, 0] > 0, X[:, 1])
 
@@ -90,14 +90,16 @@ def _training(sample: Sample[Any], factors: np.ndarray | None) -> tuple[Sample[A
 class Fitter(ABC):
     """Rows with no label get outputs and never train. Rows of `fold` −1 train every fold."""
 
-    grid: Grid = Grid({}, {})
+    grid: TuningGrid = TuningGrid({}, {})
     accept: Accept | None = None
     progress: Progress | None = None
 
     @abstractmethod
-    def _fit(self, sample: Sample[Any], params: dict[str, Any]) -> Fit: ...
+    def _fit(self, sample: Sample[Any], params: dict[str, Any]) -> ModelFit: ...
 
-    def fit(self, sample: Sample[Any], point: np.ndarray, factors: np.ndarray | None = None) -> Fit:
+    def fit(
+        self, sample: Sample[Any], point: np.ndarray, factors: np.ndarray | None = None
+    ) -> ModelFit:
         """`factors` multiply the rows' weights in training, and in no figure."""
         sample, usable = _training(sample, factors)
         return self._fit(sample if usable.all() else sample.take(usable), self.grid.params(point))
@@ -154,11 +156,11 @@ class SVMFitter(Fitter):
     seed: int
     threads: int = 1
 
-    def _fit(self, sample: Sample[Any], params: dict[str, Any]) -> Fit:
+    def _fit(self, sample: Sample[Any], params: dict[str, Any]) -> ModelFit:
         from steadfair.svm.fit import fit_svm
 
         fit = fit_svm(sample.X, sample.y, weights=sample.weights, seed=self.seed, **params)
-        return Fit(fit.scorer, fit.converged, fit.approximate)
+        return ModelFit(fit.scorer, fit.converged, fit.approximate)
 
     def validate(
         self, sample: Sample[Any], fold: np.ndarray, boosts: np.ndarray, candidates: Candidates
@@ -182,9 +184,9 @@ class SVMFitter(Fitter):
 class TreeFitter(Fitter):
     categorical: np.ndarray
 
-    def _fit(self, sample: Sample[Any], params: dict[str, Any]) -> Fit:
+    def _fit(self, sample: Sample[Any], params: dict[str, Any]) -> ModelFit:
         size = Boosting(**{TREE_PARAMETERS[name]: value for name, value in params.items()})
-        return Fit(
+        return ModelFit(
             fit_trees(sample.X, sample.y, sample.weights, categorical=self.categorical, size=size)
         )
 
@@ -198,7 +200,7 @@ class EstimatorFitter(Fitter):
     explained: tuple[type[Exception], ...] = ()  # errors of its `fit` to show without a traceback
     _warned: set[str] = field(default_factory=set)
 
-    def _fit(self, sample: Sample[Any], params: dict[str, Any]) -> Fit:
+    def _fit(self, sample: Sample[Any], params: dict[str, Any]) -> ModelFit:
         from sklearn.exceptions import ConvergenceWarning
 
         estimator = self.make(params)
@@ -226,5 +228,5 @@ class EstimatorFitter(Fitter):
 class GivenFitter(Fitter):
     """A model built elsewhere. There is nothing to learn: X holds its decisions and scores."""
 
-    def _fit(self, sample: Sample[Any], params: dict[str, Any]) -> Fit:
+    def _fit(self, sample: Sample[Any], params: dict[str, Any]) -> ModelFit:
         return GivenFit(None)

@@ -16,7 +16,7 @@ from steadfair.study.result import Row
 from steadfair.update.calibration import turning_point
 from steadfair.update.old import OldModel, update_folds
 from steadfair.update.rows import RawInputs, UpdateRows
-from steadfair.update.search import Boosted, Tuned, search_plain
+from steadfair.update.search import Boosted, TunedGrid, search_plain
 from steadfair.update.selection import preferred
 from steadfair.update.settings import REPAIRS, FitSettings
 from steadfair.update.tally import Ledger
@@ -52,7 +52,7 @@ def _scores_alone(model: Model, table: Table) -> Model:
     return model.only("scores") if turning_point(model.outputs(table)) == (0, 0) else model
 
 
-def _figures(solution: Solution, tuned: Tuned) -> Row:
+def _figures(solution: Solution, tuned: TunedGrid) -> Row:
     standing, student = asdict(solution.standing), solution.student
     worthwhile = standing.pop("worthwhile")
     figures = {f"validation_{name}": value for name, value in standing.items()} | {
@@ -76,7 +76,7 @@ def select_and_fit(
     split: Split,
     trainer: Trainer,
     old: OldModel,
-    tuned: Tuned | None,
+    tuned: TunedGrid | None,
     boosted: Sequence[Boosted],
 ) -> Updates:
     """A candidate that was built elsewhere has no `tuned`."""

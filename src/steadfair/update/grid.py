@@ -41,7 +41,7 @@ def lattice(shape: Sequence[int]) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Grid:
+class TuningGrid:
     axes: dict[str, list[Any]]  # tuned
     fixed: dict[str, Any]
 

@@ -10,7 +10,7 @@ import numpy as np
 from steadfair.data.groups import Groups
 from steadfair.data.sample import take_rows
 from steadfair.models.repairs import Blend, Hold, log_odds
-from steadfair.update.evidence import Evidence
+from steadfair.update.evidence import RepairEvidence
 from steadfair.update.tally import Tally
 
 _STEPS = 0.01 * 1.015 ** np.arange(200)  # in log-odds: fine at first, and 12 in all
@@ -42,7 +42,7 @@ def _one_group_model(
     return slopes, biases
 
 
-def group_model(evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
+def group_model(evidence: RepairEvidence) -> tuple[np.ndarray, np.ndarray]:
     """The weights and biases of P(group | x), with a column for each group of each attribute."""
     sample = evidence.rows.sample
     parts = [
@@ -57,7 +57,7 @@ def _excess(tally: Tally, notion: str) -> np.ndarray:
     return np.nan_to_num(np.concatenate([each - np.fmin.reduce(each) for each in flips]))
 
 
-def _path(evidence: Evidence, hold: Hold) -> Iterator[tuple[Hold, Tally]]:
+def _path(evidence: RepairEvidence, hold: Hold) -> Iterator[tuple[Hold, Tally]]:
     """From λ = 0 towards the old model, always raising λ for the groups that flip the most.
 
     A step takes one pass over the open rows and the groups, however many of the λ move in it.
@@ -87,7 +87,7 @@ def _path(evidence: Evidence, hold: Hold) -> Iterator[tuple[Hold, Tally]]:
 
 
 def holds(
-    evidence: Evidence, notion: str, groups: tuple[np.ndarray, np.ndarray]
+    evidence: RepairEvidence, notion: str, groups: tuple[np.ndarray, np.ndarray]
 ) -> Iterator[tuple[Hold, Tally]]:
     """`groups` is the group model."""
     attributes = evidence.rows.ledger.count(evidence.new.accepted).attributes
@@ -100,7 +100,7 @@ def holds(
         yield from _path(evidence, start)
 
 
-def blends(evidence: Evidence) -> Iterator[tuple[Blend, Tally]]:
+def blends(evidence: RepairEvidence) -> Iterator[tuple[Blend, Tally]]:
     old_calibration = evidence.calibrated(evidence.rows.old)
     for old_share in np.linspace(0, 1, 41).tolist():
         blend = Blend(evidence.calibration, old_calibration, old_share)

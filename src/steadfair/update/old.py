@@ -12,7 +12,7 @@ from steadfair.data.sample import Sample
 from steadfair.data.splits import Split, check_both_labels, make_folds
 from steadfair.metrics.cutoff import Accept
 from steadfair.models.protocol import Model, Outputs
-from steadfair.update.fitters import Fit, Fitter
+from steadfair.update.fitters import Fitter, ModelFit
 from steadfair.update.grid import lattice
 from steadfair.update.search import search_plain
 from steadfair.update.settings import Folds, OldSettings
@@ -41,7 +41,7 @@ def update_folds(data: Dataset, split: Split, folds: Folds) -> np.ndarray:
 
 def cross_fit(
     fitter: Fitter, sample: Sample[Any], fold: np.ndarray, point: np.ndarray
-) -> tuple[Fit, Accept | None, Outputs]:
+) -> tuple[ModelFit, Accept | None, Outputs]:
     """A fit on every row, its cut-off, and outputs that are out of fold wherever they can be."""
     fit, crossed = fitter.fit(sample, point), fitter.cross(sample, fold, point)
     outputs = crossed.outputs.where(fold >= 0, fit.outputs(sample.X, crossed.cutoff))

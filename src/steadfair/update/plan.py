@@ -6,7 +6,7 @@ from math import ceil, prod
 from steadfair.core.jobs import Cost, Job, Size
 from steadfair.core.limits import check_limit
 from steadfair.update.catalogue import SVMS
-from steadfair.update.settings import Given, Recipe, WeightSettings
+from steadfair.update.settings import Given, ModelRecipe, WeightSettings
 
 _KERNEL_MB = 1800  # the solver's memory budget, with room for its threads
 _JOB_SECONDS = 300  # an exhaustive search with an SVM is split into jobs of about this length
@@ -23,8 +23,8 @@ def _fit_seconds(model: str, size: Size) -> float:
     return 5e-5 + min(3e-10 * size.rows**2, 1.5e-5 * size.rows)
 
 
-def fits_cost(model: Recipe | Given, size: Size, fits: float) -> Cost:
-    if not (isinstance(model, Recipe) and model.model in SVMS):
+def fits_cost(model: ModelRecipe | Given, size: Size, fits: float) -> Cost:
+    if not (isinstance(model, ModelRecipe) and model.model in SVMS):
         return size.cost(passes=300 * fits)
     seconds = fits * _fit_seconds(model.model, size)
     threads = 4 if seconds > _JOB_SECONDS / 5 else 1
@@ -34,8 +34,8 @@ def fits_cost(model: Recipe | Given, size: Size, fits: float) -> Cost:
     return replace(cost, minutes=cost.minutes + ceil(5 * seconds / 60))
 
 
-def grid_points(model: Recipe | Given) -> int:
-    points = prod(map(len, model.grid.values())) if isinstance(model, Recipe) else 1
+def grid_points(model: ModelRecipe | Given) -> int:
+    points = prod(map(len, model.grid.values())) if isinstance(model, ModelRecipe) else 1
     check_limit("candidates", points, "The grid", "Shorten `grid`.")
     return points
 

@@ -48,7 +48,7 @@ class Tried:
 
 
 @dataclass(frozen=True)
-class Tuned:
+class TunedGrid:
     """Out-of-fold outputs without extra weights. They serve any old model and any notion."""
 
     candidates: Candidates
@@ -100,13 +100,13 @@ def _unseen(points: np.ndarray, seen: np.ndarray) -> np.ndarray:
 
 def search_plain(
     fitter: Fitter, sample: Sample[Any], fold: np.ndarray, refine_by: Metric | None = None
-) -> Tuned:
+) -> TunedGrid:
     """Validate the grid without extra weights: all of it, or coarse to fine by a metric."""
     shape, no_boosts = fitter.grid.shape, np.zeros((0, len(sample)), dtype=bool)
     points = _coarse(shape) if refine_by else lattice(shape)
     found = fitter.validate(sample, fold, no_boosts, Candidates.plain(points))
     if refine_by is None:
-        return Tuned(Candidates.plain(points), found, fold)
+        return TunedGrid(Candidates.plain(points), found, fold)
     census = Census.of(sample, None, None, fold >= 0)
     for strides in _finer(shape):
         errors = 1 - census.count_packed(found.accepted).score(refine_by)
@@ -121,7 +121,7 @@ def search_plain(
             found = Validated(
                 accepted, np.append(found.converged, more.converged), more.approximate
             )
-    return Tuned(Candidates.plain(points), found, fold)
+    return TunedGrid(Candidates.plain(points), found, fold)
 
 
 def _anchors(tried: Tried, metric: Metric, notion: str) -> list[int]:

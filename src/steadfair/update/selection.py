@@ -19,7 +19,7 @@ _FRONTIER = 40  # steps in the gap, of which each keeps its best point
 
 
 @dataclass(frozen=True)
-class Standing:
+class CandidateStanding:
     """One candidate in validation. The gap is the widest attribute's."""
 
     score: float
@@ -27,9 +27,7 @@ class Standing:
     gap: float
     low: float
     high: float
-    pass_chance: (
-        float  # on the test rows; NaN with no limit, and halved where a guard nearly objects
-    )
+    pass_chance: float  # on the test rows: NaN with no limit, halved if a guard nearly objects
     worthwhile: bool
 
 
@@ -54,10 +52,8 @@ class Selection:
 
     def _harmless(self, tally: Tally) -> np.ndarray:
         """A gap must not close because a group is harmed more than the naive update harms it."""
-        harms = []
-        for before, after in zip(
-            self.naive.flips(self.notion), tally.flips(self.notion), strict=True
-        ):
+        harms, naive = [], self.naive.flips(self.notion)
+        for before, after in zip(naive, tally.flips(self.notion), strict=True):
             error = np.sqrt(rates(before.value * (1 - before.value), before.size))
             harms.append((after.value > before.value + error + _ROUNDING).any(axis=-1))
         return np.asarray(~np.any(harms, axis=0))
@@ -121,17 +117,15 @@ class Selection:
             return best
         gaps = np.where(self._good_enough(tally), tally.gaps(self.notion), np.inf)
         thesis = self.goal.select and self.goal.select.keep_gain is None
-        tied = gaps <= gaps.min() + _ROUNDING + (
-            0 if thesis else _TIE * self.naive.gaps(self.notion)
-        )
-        return int(np.where(tied, self.gains(tally), -np.inf).argmax())
+        slack = _ROUNDING if thesis else _ROUNDING + _TIE * self.naive.gaps(self.notion)
+        return int(np.where(gaps <= gaps.min() + slack, self.gains(tally), -np.inf).argmax())
 
-    def standing(self, one: Tally) -> Standing:
+    def standing(self, one: Tally) -> CandidateStanding:
         gaps = [each.known().gap_interval() for each in one.flips(self.notion)]
         gap, low, high = np.fmax.reduce([astuple(each) for each in gaps]).tolist()
         chance = self._pass_chance(one) if self.goal.limits.count else nan
         score, gain = float(one.everyone.score(self.goal.metric)), float(self.gains(one))
-        return Standing(score, gain, gap, low, high, chance, bool(self.worthwhile(one)))
+        return CandidateStanding(score, gain, gap, low, high, chance, bool(self.worthwhile(one)))
 
     def frontier(self, tally: Tally) -> np.ndarray:
         """Rows of gap and gain, for the candidates that no other beats on both."""
@@ -139,12 +133,11 @@ class Selection:
         points = points[self._harmless(tally)]
         points = points[np.lexsort((-points[:, 1], points[:, 0]))]
         best = points[np.diff(np.maximum.accumulate(points[:, 1]), prepend=-np.inf) > 0]
-        return best[
-            np.diff(best[:, 0] // (points[:, 0].max(initial=0) / _FRONTIER or 1), append=-1) != 0
-        ]
+        step = best[:, 0] // (best[:, 0].max(initial=0) / _FRONTIER or 1)
+        return best[np.diff(step, append=-1) != 0]
 
 
-def preferred(standings: Mapping[str, Standing]) -> str:
+def preferred(standings: Mapping[str, CandidateStanding]) -> str:
     """The method to use. Only those that beat the old model count: a copy of it has no gap at all.
 
     `naive` needs nothing more in service, so it stands if it is likely to pass or, with no limit,

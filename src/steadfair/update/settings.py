@@ -39,7 +39,7 @@ class Goal(Schema):
     limits: Limits
 
 
-class Recipe(Schema):
+class ModelRecipe(Schema):
     """A model to train."""
 
     model: str
@@ -73,20 +73,20 @@ def weights_search(search: str | None, svm: bool) -> str:
 
 
 class OldSettings(Schema):
-    model: Recipe | Given
+    model: ModelRecipe | Given
     folds: Folds
     metric: Metric | None  # None where there is nothing to tune
     refine: bool
 
 
 class TuneSettings(Schema):
-    model: Recipe
+    model: ModelRecipe
     folds: Folds
     refine_by: Metric | None
 
 
 class WeightSettings(Schema):
-    model: Recipe
+    model: ModelRecipe
     aims: list[tuple[str, str]]  # a method of BOOSTS, and a notion
     extra_weights: list[float]
     refine_by: Metric | None
@@ -94,7 +94,7 @@ class WeightSettings(Schema):
 
 
 class FitSettings(Schema):
-    model: Recipe | Given
+    model: ModelRecipe | Given
     old: OldSettings | None  # where the old model is columns, and needs no job of its own
     folds: Folds
     methods: list[str]

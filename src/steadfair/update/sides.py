@@ -14,7 +14,7 @@ from steadfair.data.config import RowCount
 from steadfair.data.plan import existing_file
 from steadfair.metrics.cutoff import Accept
 from steadfair.update.catalogue import SVMS, entry, make_estimator, own_trees
-from steadfair.update.settings import Given, Recipe
+from steadfair.update.settings import Given, ModelRecipe
 
 _TREE_RANGES: dict[str, tuple[Any, float]] = {
     "max_iter": (int, 1),
@@ -59,7 +59,7 @@ class ModelConfig(Schema):
     )
     params: dict[str, Parameter] = Field({}, description="Fixed parameters.")
     grid: dict[str, Several[Parameter]] = Field(
-        {}, description="Tuned parameters. Each replaces that axis of the model's default grid."
+        {}, description="TunedGrid parameters. Each replaces that axis of the model's default grid."
     )
     rows: RowCount | None = Field(None, description="Its training rows. All by default.")
     features: Several[Text] | None = Field(None, description="Its inputs. All by default.")
@@ -100,10 +100,10 @@ class ModelConfig(Schema):
         # In order, so that neighbours in the grid are neighbouring problems.
         return {k: sorted(axis) if all(map(_is_number, axis)) else axis for k, axis in axes.items()}
 
-    def recipe(self) -> Recipe:
+    def recipe(self) -> ModelRecipe:
         path, axes = entry(str(self.model)).path, self.axes()
         ours = own_trees(str(self.model), {k: [v] for k, v in self.params.items()} | axes)
-        return Recipe(
+        return ModelRecipe(
             model=str(self.model),
             params=self.params,
             grid=axes,
@@ -115,7 +115,7 @@ class ModelConfig(Schema):
     def files(self) -> dict[str, Path]:
         return {"model": existing_file(self.file, "file")} if self.file else {}
 
-    def settings(self) -> Recipe | Given:
+    def settings(self) -> ModelRecipe | Given:
         if self.model:
             return self.recipe()
         keys = {key: getattr(self, key) for key in Given.model_fields if key != "sha256"}

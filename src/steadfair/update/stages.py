@@ -7,7 +7,7 @@ from steadfair.data.splits import Split
 from steadfair.update.grid import lattice
 from steadfair.update.old import OldModel, update_folds
 from steadfair.update.rows import UpdateRows
-from steadfair.update.search import Boosted, Tuned, WeightSearch, search_plain
+from steadfair.update.search import Boosted, TunedGrid, WeightSearch, search_plain
 from steadfair.update.settings import TuneSettings, WeightSettings
 from steadfair.update.trainer import Trainer
 
@@ -17,7 +17,7 @@ class TunedWeights:
     aims: list[Boosted]
 
 
-def tune(settings: TuneSettings, data: Dataset, split: Split, trainer: Trainer) -> Tuned:
+def tune(settings: TuneSettings, data: Dataset, split: Split, trainer: Trainer) -> TunedGrid:
     sample = trainer.sample(split.training(data, unlabelled=True))
     fold = update_folds(data, split, settings.folds)
     return search_plain(trainer.fitter, sample, fold, settings.refine_by)
@@ -29,7 +29,7 @@ def tune_weights(
     split: Split,
     trainer: Trainer,
     old: OldModel,
-    tuned: Tuned,
+    tuned: TunedGrid,
 ) -> TunedWeights:
     """An exhaustive search is shared out among jobs by its last axis."""
     rows = UpdateRows(trainer.sample(split.training(data, unlabelled=True)), old.train, tuned.fold)

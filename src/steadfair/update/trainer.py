@@ -21,15 +21,15 @@ from steadfair.update.calibration import turning_point
 from steadfair.update.catalogue import entry, make_estimator, own_trees
 from steadfair.update.fitters import (
     EstimatorFitter,
-    Fit,
     Fitter,
     GivenFitter,
+    ModelFit,
     Progress,
     SVMFitter,
     TreeFitter,
 )
-from steadfair.update.grid import Grid
-from steadfair.update.settings import Given, Recipe
+from steadfair.update.grid import TuningGrid
+from steadfair.update.settings import Given, ModelRecipe
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Trainer:
     def sample(self, sample: Sample[Table]) -> Sample[np.ndarray]:
         return sample.with_inputs(self.inputs(sample.X))
 
-    def model(self, fit: Fit, cutoff: Accept | None) -> Model:
+    def model(self, fit: ModelFit, cutoff: Accept | None) -> Model:
         if isinstance(self.source, Encoder):
             return replace(fitted_model(self.source, fit.model), cutoff=cutoff)  # type: ignore[type-var]
         return self.source
@@ -63,11 +63,15 @@ def _seeded(path: str, defaults: dict[str, Any], seed: int, params: dict[str, An
 
 
 def recipe_trainer(
-    recipe: Recipe, encoder: Encoder, seed: int, threads: int = 1, progress: Progress | None = None
+    recipe: ModelRecipe,
+    encoder: Encoder,
+    seed: int,
+    threads: int = 1,
+    progress: Progress | None = None,
 ) -> Trainer:
     if not encoder.parts:
         raise InputError("The data set has no input columns left to train on.")
-    model, grid = entry(recipe.model), Grid(recipe.grid, recipe.params)
+    model, grid = entry(recipe.model), TuningGrid(recipe.grid, recipe.params)
     own = encoder.coded() if model.categorical else encoder
     common: dict[str, Any] = {"grid": grid, "accept": recipe.accept, "progress": progress}
     if model.path is None:
@@ -102,7 +106,7 @@ def _opened(given: Given, data: Dataset, file: Path | None) -> Model:
 
 
 def make_trainer(
-    model: Recipe | Given,
+    model: ModelRecipe | Given,
     data: Dataset,
     split: Split,
     file: Path | None = None,
@@ -110,7 +114,7 @@ def make_trainer(
     progress: Progress | None = None,
 ) -> Trainer:
     """The encoder learns from the split's training rows alone. `file` holds a given model."""
-    features = (isinstance(model, Recipe) and model.features) or data.inputs
+    features = (isinstance(model, ModelRecipe) and model.features) or data.inputs
     for name in features:
         if name not in data.inputs:
             raise InputError(
@@ -118,7 +122,7 @@ def make_trainer(
                 + suggestion(name, data.inputs)
             )
     encoder = Encoder.fit(data.table.take(split.train), features, data.encoding)
-    if isinstance(model, Recipe):
+    if isinstance(model, ModelRecipe):
         return recipe_trainer(model, encoder, split.seed, threads, progress)
     # A share is taken where the model meets people for the first time, as it will in service.
     rows = np.r_[split.train, split.unlabelled_train]

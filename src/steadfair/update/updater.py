@@ -16,12 +16,12 @@ from steadfair.models.kinds import Encoded, Repaired, scorer_outputs
 from steadfair.models.protocol import Model, Outputs
 from steadfair.models.repairs import Blend, Hold, Repair
 from steadfair.update.distil import Distillation, Student, best_teacher
-from steadfair.update.evidence import Evidence
-from steadfair.update.fitters import Crossed, Fit, Fitter
+from steadfair.update.evidence import RepairEvidence
+from steadfair.update.fitters import Crossed, Fitter, ModelFit
 from steadfair.update.holding import blends, group_model, holds
 from steadfair.update.rows import RawInputs, UpdateRows
-from steadfair.update.search import Boosted, Tried, Tuned
-from steadfair.update.selection import Selection, Standing
+from steadfair.update.search import Boosted, Tried, TunedGrid
+from steadfair.update.selection import CandidateStanding, Selection
 from steadfair.update.settings import REPAIRS, Goal
 from steadfair.update.tally import Tally
 
@@ -30,10 +30,10 @@ _SHARE_SLACK = 0.002
 
 @dataclass(frozen=True)
 class Solution:
-    fit: Fit  # the candidate, which a repair or a student then stands in for
+    fit: ModelFit  # the candidate, which a repair or a student then stands in for
     cutoff: Accept | None
     choice: dict[str, Any]  # in the user's words
-    standing: Standing
+    standing: CandidateStanding
     frontier: np.ndarray  # rows of gap and gain: what else the method could have chosen
     unconverged: int  # candidates whose validation fits did not all converge
     repair: Repair | None = None
@@ -54,21 +54,20 @@ class Solution:
             return Encoded(encoder.coded(), self.student.trees)
         if self.repair is None:
             return new()
-        return Repaired(
-            self.repair, old(), new(), encoder if isinstance(self.repair, Hold) else Encoder([])
-        )
+        grouping = encoder if isinstance(self.repair, Hold) else Encoder([])
+        return Repaired(self.repair, old(), new(), grouping)
 
 
 @dataclass
 class Updater:
     fitter: Fitter
     rows: UpdateRows
-    tuned: Tuned
+    tuned: TunedGrid
     goal: Goal
-    raw: Callable[[Fit], RawInputs]  # given the naive fit; called only for a repair
+    raw: Callable[[ModelFit], RawInputs]  # given the naive fit; called only for a repair
     test_rows: float  # with a label: how many will judge the limits
     keeps_share: bool
-    _fits: dict[bytes, tuple[Fit, Accept | None]] = field(default_factory=dict)
+    _fits: dict[bytes, tuple[ModelFit, Accept | None]] = field(default_factory=dict)
     _paths: dict[tuple[str, str], tuple[list[Repair], Tally]] = field(default_factory=dict)
 
     @cached_property
@@ -90,22 +89,20 @@ class Updater:
 
     def _fit(
         self, point: np.ndarray, factors: np.ndarray | None = None
-    ) -> tuple[Fit, Accept | None]:
+    ) -> tuple[ModelFit, Accept | None]:
         key = point.tobytes() + (b"" if factors is None else factors.tobytes())
         if key not in self._fits:
             cutoff = self.fitter.accept
-            if (
-                cutoff and cutoff.is_share
-            ):  # scores on a model's own rows are too sure of themselves
+            if cutoff and cutoff.is_share:  # in-sample scores are too sure of themselves
                 cutoff = self._crossed(point, factors).cutoff
             self._fits[key] = self.fitter.fit(self.rows.sample, point, factors), cutoff
         return self._fits[key]
 
     @cached_property
-    def _evidence(self) -> Evidence:
+    def _evidence(self) -> RepairEvidence:
         point = self._naive.candidates.point
         raw = self.raw(self._fit(point)[0])
-        return Evidence(self.rows, self._crossed(point).outputs, raw, self.keeps_share)
+        return RepairEvidence(self.rows, self._crossed(point).outputs, raw, self.keeps_share)
 
     def _candidate(self, rows: np.ndarray) -> Outputs:
         point, sample = self._naive.candidates.point, self.rows.sample.take(rows)
@@ -138,18 +135,14 @@ class Updater:
         """The naive fit, with the figures and the place of the best of these repairs of it."""
         selection = self._selection(notion)
         place = selection.choose(tally)
-        standing, frontier = selection.standing(tally[place]), selection.frontier(tally)
-        return replace(
-            self._retrained("naive", notion), standing=standing, frontier=frontier
-        ), place
+        naive, standing = self._retrained("naive", notion), selection.standing(tally[place])
+        return replace(naive, standing=standing, frontier=selection.frontier(tally)), place
 
     def _repairs(self, method: str, notion: str) -> tuple[list[Repair], Tally]:
         """The candidates of `hold` or `blend`, with their counts."""
         if (method, notion) not in self._paths:
-            evidence = self._evidence
-            path = (
-                holds(evidence, notion, self._group_model) if method == "hold" else blends(evidence)
-            )
+            rows = self._evidence
+            path = holds(rows, notion, self._group_model) if method == "hold" else blends(rows)
             repairs, tallies = zip(*path, strict=True)
             tally = Tally.stack(tallies)
             shares = tally.everyone.share(ACCEPTED)

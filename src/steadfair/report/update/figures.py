@@ -77,6 +77,12 @@ def gaps(study: UpdateStudy, tables: Tables) -> Figure:
     )
 
 
+def _gain_against_gap(axes: Any, study: UpdateStudy, gap: str) -> None:
+    axes.axhline(0, color="0.4", lw=0.8)
+    _limit(axes, study)
+    axes.set(xlabel=gap, ylabel=study.gain_name, xlim=(0, None))
+
+
 def trade_off(study: UpdateStudy, tables: Tables) -> Figure:
     keys = [*_CASE, "seed", "method"]
     runs = tables.runs.merge(tables.pairs.drop_duplicates(keys), on=keys)
@@ -88,10 +94,7 @@ def trade_off(study: UpdateStudy, tables: Tables) -> Figure:
             axes.errorbar(
                 gap, gain, upright, across, ls="", elinewidth=0.8, label=method, **_look(method)
             )
-        axes.axhline(0, color="0.4", lw=0.8)
-        _limit(axes, study)
-        axes.set(xlabel="Flip gap", ylabel=study.gain_name)
-        axes.set_xlim(left=0)
+        _gain_against_gap(axes, study, "Flip gap")
     shared_legend(drawing)
     return Figure(
         "trade-off",
@@ -119,10 +122,7 @@ def steps(study: UpdateStudy, tables: Tables) -> Figure:
                 label=run.method,
                 **_look(run.method),
             )
-        axes.axhline(0, color="0.4", lw=0.8)
-        _limit(axes, study)
-        axes.set(xlabel="Flip gap in validation", ylabel=study.gain_name)
-        axes.set_xlim(left=0)
+        _gain_against_gap(axes, study, "Flip gap in validation")
     shared_legend(drawing)
     return Figure(
         "steps",
