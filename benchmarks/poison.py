@@ -1,92 +1,144 @@
-"""A sweep over 16 fairness weights: compiled and vectorised, against the same steps uncompiled.
+"""Mending labels for boosted trees: beside cleanlab, and as the table grows. No bound applies.
 
-python benchmarks/poison.py
+python benchmarks/poison.py cleanlab    # needs `pip install cleanlab`
+python benchmarks/poison.py growth
 """
 
 import argparse
+import lzma
 import time
-from collections.abc import Callable
-from functools import partial
-from operator import itemgetter
-from tempfile import TemporaryDirectory
-from typing import Any
-from unittest.mock import patch
+import tracemalloc
+from collections.abc import Iterator
+from dataclasses import replace
+from importlib.resources import files
 
-import jax
 import numpy as np
+import pandas as pd
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.metrics import average_precision_score
+from sklearn.model_selection import cross_val_predict
 
-from steadfair.data.synthetic import synthetic_table
-from steadfair.poison import descent
-from steadfair.poison.problem import Problem, Rows, Scaling
-from steadfair.poison.sweep import RUNS, decisions
-from steadfair.poison.training import SWEEPS
+from steadfair.data.config import DatasetConfig
+from steadfair.data.dataset import Dataset
+from steadfair.data.prepare import read_dataset
+from steadfair.data.settings import PrepareSettings
+from steadfair.data.splits import make_split
+from steadfair.poison import training
+from steadfair.poison.case import Case
+from steadfair.poison.cases import Trials
+from steadfair.poison.settings import AttackConfig, Experiment, Learning
 
-
-def looped(
-    objective: descent.Objective,
-    start: Callable,
-    sizes: tuple[int, ...],
-    seed: int,
-    settings: Any,
-    feeds: tuple[descent.Feed, ...],
-    steps: int,
-    rate: float,
-) -> Any:
-    """`descent.descend` as two Python loops, which run each operation as it comes."""
-    optimiser, runs = descent.adam(rate, steps), []
-    for run in range(RUNS):
-        setting = jax.tree.map(itemgetter(run), settings)
-        params, state = start(jax.random.key(seed), sizes, setting, feeds)
-        carry = params, state, optimiser.init(params)
-        for step in range(steps):
-            carry = descent.advance(objective, optimiser, setting, feeds, carry, step)
-        runs.append(carry[:2])
-    return jax.tree.map(lambda *leaves: np.stack(leaves), *runs)
+TREES = Learning(model="trees")
+ATTACKS = {
+    "None": AttackConfig(kind="none"),
+    "`group_margin`, 10%, men": AttackConfig(kind="group_margin", share=0.1, group="Male"),
+    "`tree_margin`, 20%": AttackConfig(kind="tree_margin", share=0.2),
+    "`random`, 10%, men's favourable labels": AttackConfig(
+        kind="random", share=0.1, group="Male", label="favourable"
+    ),
+    "`random`, 10%, any row": AttackConfig(kind="random", share=0.1),
+}
 
 
-def timed(work: Callable[[], Any]) -> tuple[float, Any]:
-    began = time.process_time()
-    result = work()
-    return time.process_time() - began, result
+def adult() -> Dataset:
+    raw = (files("steadfair.data") / "bundled/adult.data.xz").read_bytes()
+    return read_dataset(PrepareSettings(dataset=DatasetConfig(builtin="adult")), lzma.decompress(raw))
 
 
-def compare(method: str, problem: Problem, warm_up: Problem) -> str:
-    sweep = partial(SWEEPS[method], problem)
-    first, _ = timed(sweep)
-    compiled, ours = min((timed(sweep) for _ in range(3)), key=itemgetter(0))
-    jax.clear_caches()  # as in a new job, which finds the compiled code on disk
-    from_disk, _ = timed(sweep)
-    with patch.object(descent, "descend", looped):
-        SWEEPS[method](warm_up)
-        loop, theirs = timed(sweep)
-    alike = decisions(ours.scorers, problem.train.X) == decisions(theirs.scorers, problem.train.X)
-    return (
-        f"| `{method}` | {loop:.1f} | {compiled:.3f} | {loop / compiled:.0f}× "
-        f"| {first - compiled:.1f} | {from_disk - compiled:.1f} | {alike.mean():.2%} |"
+def trials(data: Dataset, seed: int) -> tuple[Trials, np.ndarray, np.ndarray]:
+    """10,000 training rows and 200 clean ones, with the test rows' inputs and labels."""
+    split = make_split(data, seed=seed, rows=10_000)
+    experiment = Experiment(
+        learning=TREES, methods=["repair"], attacks=ATTACKS, clean_shares=[0.02], trusted=None, folds=3
     )
+    found, test = Trials(experiment, data, split), split.testing(data)
+    return found, found.encoder.transform(test.X), test.y
+
+
+def cleanlab(case: Case, X: np.ndarray, seed: int) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Each of its rankings, and the decisions of trees trained without the rows that it flags.
+
+    It is given the clean rows as ordinary training rows.
+    """
+    from cleanlab.filter import find_label_issues
+    from cleanlab.rank import get_label_quality_scores
+
+    rows = case.together()
+    y = (rows.y > 0).astype(int)
+    trees = HistGradientBoostingClassifier(
+        max_leaf_nodes=15, categorical_features=case.categorical, random_state=seed
+    )
+    chances = cross_val_predict(trees, rows.X, y, cv=5, method="predict_proba")
+    rankings = {
+        method: -get_label_quality_scores(y, chances, method=method)[: len(case.train)]
+        for method in ("self_confidence", "confidence_weighted_entropy")
+    }
+    kept = ~find_label_issues(y, chances, n_jobs=1)
+    return rankings, trees.fit(rows.X[kept], y[kept]).predict(X) > 0
+
+
+def compared(data: Dataset, seed: int) -> Iterator[dict[str, object]]:
+    entries, X, y = trials(data, seed)
+    for entry in entries:
+        case, wrong = entry.case, np.isin(np.arange(len(entry.case.train)), entry.flipped)
+        found = training.mending(case, TREES)
+        rankings, cleaned = cleanlab(case, X, seed)
+        cases = {"plain": case, "clean_only": case, "repair": case.relabelled(found.soft)}
+        decided = {
+            f"`{method}`": training.by_costs(method, each, "dp", 1.0).model.score(X) > 0
+            for method, each in cases.items()
+        } | {"cleanlab": cleaned}
+        row = {name: np.mean(accepted == (y > 0)) for name, accepted in decided.items()}
+        if wrong.any():
+            row["AP, `repair`"] = average_precision_score(wrong, found.suspicion)
+            row["AP, cleanlab"] = max(average_precision_score(wrong, each) for each in rankings.values())
+        yield {"Flipped": entry.attack, **row}
+
+
+def show(frame: pd.DataFrame) -> None:
+    lines = [list(frame.columns), ["---", *["--:"] * (frame.shape[1] - 1)], *frame.to_numpy()]
+    print("\n".join(f"| {' | '.join(line)} |" for line in lines))
+
+
+def beside_cleanlab(seeds: list[int]) -> None:
+    data = adult()
+    runs = pd.DataFrame(row for seed in seeds for row in compared(data, seed))
+    means = runs.groupby("Flipped", sort=False).mean()
+    means["Ratio"] = means["AP, `repair`"] / means["AP, cleanlab"]
+    show(means.map(lambda value: "" if np.isnan(value) else f"{value:.3f}").reset_index())
+
+
+def growth() -> None:
+    """Adult's rows are drawn with replacement, and their numbers jittered."""
+    entries, _, _ = trials(adult(), 0)
+    given = next(entry.case for entry in entries if entry.attack.startswith("`group_margin"))
+    rng, rows = np.random.default_rng(0), []
+
+    def drawn(sample, count):
+        more = sample.take(rng.integers(len(sample), size=count))
+        return more.with_inputs(more.X + ~given.categorical * rng.normal(0, 0.05, more.X.shape))
+
+    def repair(case: Case) -> None:
+        training.by_costs("repair", case.relabelled(training.mending(case, TREES).soft), "dp", 0.05)
+
+    repair(replace(given, train=drawn(given.train, 1000)))  # loads the compiled code
+    for count in (30_000, 300_000):
+        case = replace(given, train=drawn(given.train, count))
+        tracemalloc.start()
+        began = time.process_time()
+        repair(case)
+        seconds, peak = time.process_time() - began, tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        rows.append([f"{count:,}", f"{seconds:.1f}", f"{peak / 1e6:.0f}"])
+    show(pd.DataFrame(rows, columns=["Rows", "Processor seconds", "Peak MB of arrays"]))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=3500)
-    parser.add_argument("--steps", type=int, default=100)
-    parser.add_argument("--methods", nargs="+", default=["kde"], choices=["kde", "mi", "fr_train"])
+    parser.add_argument("part", choices=["cleanlab", "growth"])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     options = parser.parse_args()
-    table = synthetic_table(options.rows + options.rows // 20)
-    y, groups = np.where(table["y"] == "1", 1.0, -1.0), table["z"].astype(int).to_numpy()
-    rows = Rows(table[["x1", "x2"]].to_numpy(), y, groups)
-    train, clean = map(rows.take, np.split(np.arange(len(rows)), [options.rows]))
-    # Any gap meets a bound of 1, so no second round of weights is run.
-    problem = partial(Problem, train, clean, Scaling.of(train.X), 2, max_gap=1.0)
-
-    print(f"Processor seconds for {RUNS} weights, {options.steps} steps, {len(train):,} rows.\n")
-    print("| Method | Uncompiled | Compiled | Faster | To compile | To load | Same decisions |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
-    with TemporaryDirectory() as cache:
-        jax.config.update("jax_compilation_cache_dir", cache)
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-        for method in options.methods:
-            print(compare(method, problem(steps=options.steps), problem(steps=1)), flush=True)
+    beside_cleanlab(options.seeds) if options.part == "cleanlab" else growth()
 
 
 if __name__ == "__main__":
