@@ -21,6 +21,7 @@ from sklearn.model_selection import cross_val_predict
 from steadfair.data.config import DatasetConfig
 from steadfair.data.dataset import Dataset
 from steadfair.data.prepare import read_dataset
+from steadfair.data.sample import Sample
 from steadfair.data.settings import PrepareSettings
 from steadfair.data.splits import make_split
 from steadfair.poison import training
@@ -42,14 +43,21 @@ ATTACKS = {
 
 def adult() -> Dataset:
     raw = (files("steadfair.data") / "bundled/adult.data.xz").read_bytes()
-    return read_dataset(PrepareSettings(dataset=DatasetConfig(builtin="adult")), lzma.decompress(raw))
+    return read_dataset(
+        PrepareSettings(dataset=DatasetConfig(builtin="adult")), lzma.decompress(raw)
+    )
 
 
 def trials(data: Dataset, seed: int) -> tuple[Trials, np.ndarray, np.ndarray]:
     """10,000 training rows and 200 clean ones, with the test rows' inputs and labels."""
     split = make_split(data, seed=seed, rows=10_000)
     experiment = Experiment(
-        learning=TREES, methods=["repair"], attacks=ATTACKS, clean_shares=[0.02], trusted=None, folds=3
+        learning=TREES,
+        methods=["repair"],
+        attacks=ATTACKS,
+        clean_shares=[0.02],
+        trusted=None,
+        folds=3,
     )
     found, test = Trials(experiment, data, split), split.testing(data)
     return found, found.encoder.transform(test.X), test.y
@@ -91,7 +99,9 @@ def compared(data: Dataset, seed: int) -> Iterator[dict[str, object]]:
         row = {name: np.mean(accepted == (y > 0)) for name, accepted in decided.items()}
         if wrong.any():
             row["AP, `repair`"] = average_precision_score(wrong, found.suspicion)
-            row["AP, cleanlab"] = max(average_precision_score(wrong, each) for each in rankings.values())
+            row["AP, cleanlab"] = max(
+                average_precision_score(wrong, each) for each in rankings.values()
+            )
         yield {"Flipped": entry.attack, **row}
 
 
@@ -114,7 +124,7 @@ def growth() -> None:
     given = next(entry.case for entry in entries if entry.attack.startswith("`group_margin"))
     rng, rows = np.random.default_rng(0), []
 
-    def drawn(sample, count):
+    def drawn(sample: Sample, count: int) -> Sample:
         more = sample.take(rng.integers(len(sample), size=count))
         return more.with_inputs(more.X + ~given.categorical * rng.normal(0, 0.05, more.X.shape))
 

@@ -7,7 +7,9 @@ with the clean rows' labels shuffled.
 """
 
 import argparse
+import json
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,56 +17,55 @@ import pandas as pd
 from fairlearn.reductions import DemographicParity, ExponentiatedGradient
 from sklearn.linear_model import LogisticRegression
 
-from steadfair.core.store import Tree, load_tree
+from steadfair.core.store import load
 from steadfair.data.dataset import Dataset
-from steadfair.data.encoder import Encoder
 from steadfair.data.splits import Split
-from steadfair.metrics.acceptance import acceptance_gap
-from steadfair.poison import cases
-from steadfair.poison.methods import METHODS, repair
-from steadfair.poison.problem import Problem, Rows, Scaling
+from steadfair.metrics.census import count
+from steadfair.poison import training
+from steadfair.poison.case import Case
+from steadfair.poison.cases import Trials
+from steadfair.poison.methods import METHODS
+from steadfair.poison.settings import Bounded, Learning
 from steadfair.workflow.config import load_config
 from steadfair.workflow.plan import make_plan
 
 SCRIPTS = Path(__file__).parents[1] / "workflow_scripts"
 
 
-def fairlearn(train: Rows, X: np.ndarray, max_gap: float, seed: int) -> np.ndarray:
+def fairlearn(case: Case, X: np.ndarray, max_gap: float) -> np.ndarray:
     # It bounds each group's distance from the overall rate. For two groups this is the same gap.
-    bound = max_gap * np.bincount(train.groups).max() / len(train)
+    train, groups = case.train, case.train.groups.codes
+    bound = max_gap * np.bincount(groups).max() / len(train)
     model = ExponentiatedGradient(
         LogisticRegression(max_iter=1000), DemographicParity(difference_bound=bound)
     )
-    model.fit(train.X, (train.y > 0).astype(int), sensitive_features=train.groups)
-    return model.predict(X, random_state=seed) > 0
+    model.fit(train.X, (train.y > 0).astype(int), sensitive_features=groups)
+    return model.predict(X, random_state=case.seed) > 0
 
 
-def shuffled_repair(train: Rows, clean: Rows, X: np.ndarray, gap: float, seed: int) -> np.ndarray:
-    clean = clean.relabel(np.random.default_rng(seed).permutation(clean.y))
-    sweep = repair.sweep(Problem(train, clean, Scaling.of(train.X), 2, max_gap=gap, seed=seed))
-    return sweep.scorers[sweep.choose(gap)].score(X) > 0
-
-
-def peer_runs(data: Dataset, split: Split, settings: Tree) -> Iterator[Tree]:
-    share, max_gap = max(settings["clean_shares"]), settings["max_gap"]
-    division = cases.simulated(split, share)
-    encoder = Encoder.fit(data.table.take(division.train), data.inputs, data.encoding)
-    honest, clean, test = (
-        cases.encoded(data, encoder, rows) for rows in (division.train, division.clean, split.test)
+def shuffled_repair(case: Case, X: np.ndarray, max_gap: float) -> np.ndarray:
+    y = np.random.default_rng(case.seed).permutation(case.clean.y)
+    soft = training.mending(replace(case, clean=replace(case.clean, y=y)), Learning()).soft
+    return (
+        training.by_weight("repair", case.relabelled(soft), Learning(), max_gap).model.score(X) > 0
     )
-    for attack in settings["attacks"]:
-        train = honest.flip(cases.flips(attack, data, division.train, honest, split.seed))
-        answers = {"Fairlearn": fairlearn(train, test.X, max_gap, split.seed)}
-        if attack["kind"] == "group_margin":
-            name = f"`repair`, {share:.0%} shuffled"
-            answers[name] = shuffled_repair(train, clean, test.X, max_gap, split.seed)
-        for name, accepted in answers.items():
-            yield {
-                "name": name,
-                "attack": attack["name"],
-                "accuracy": (accepted == (test.y > 0)).mean(),
-                "gap": acceptance_gap(accepted, test.y, test.groups, 2, "dp"),
-            }
+
+
+def peer_runs(data: Dataset, split: Split, settings: Bounded) -> Iterator[dict[str, object]]:
+    share = max(settings.experiment.clean_shares)
+    experiment = settings.experiment.model_copy(
+        update={"methods": ["repair"], "clean_shares": [share]}
+    )
+    trials, test = Trials(experiment, data, split), split.testing(data)
+    X = trials.encoder.transform(test.X)
+    for entry in trials:
+        peers = {"Fairlearn": fairlearn}
+        if entry.attack == "group_margin":
+            peers[f"`repair`, {share:.0%} shuffled"] = shuffled_repair
+        for name, peer in peers.items():
+            counts = count(test, peer(entry.case, X, settings.max_gap))
+            figures = {"accuracy": float(counts.score()), "gap": float(counts.acceptance_gap())}
+            yield {"name": name, "attack": entry.attack, **figures}
 
 
 def markdown(runs: pd.DataFrame) -> str:
@@ -87,25 +88,26 @@ def main() -> None:
     options = parser.parse_args()
     config = load_config([options.config])
     plan, seeds = make_plan(config, SCRIPTS), config.seeds[: options.seeds]
-    output = Path(plan["output"])
-    jobs = {job["file"]: job for step in plan["jobs"].values() for job in step.values()}
+    output = Path(plan.output)
+    jobs = {job.file: job for job in plan.by_name.values()}
     print("Test accuracy: mean ± standard deviation over seeds. The training gap is the largest of")
     print("any run, and the test gap the largest mean under any attack.")
-    for study in plan["jobs"]["aggregate"].values():
-        runs = pd.DataFrame(load_tree(output / study["file"])["runs"])
+    for name, study in zip(config.studies, plan.jobs["aggregate"].values(), strict=True):
+        runs = pd.read_csv(output / name / "runs.csv")
         runs = runs[runs["seed"].isin(seeds)].drop_duplicates(["attack", "model_file"])
         runs["name"] = [
             f"`{run.method}`" + f", {run.clean_share:.0%} clean" * METHODS[run.method].reads_clean
             for run in runs.itertuples()
         ]
-        peers: list[Tree] = []
-        for result in study["inputs"]["results"]:
-            fit = jobs[jobs[result]["inputs"]["fit"][0]]
-            data, split = (load_tree(output / fit["inputs"][role][0]) for role in ("data", "split"))
-            if split["seed"] in seeds:
-                peers += peer_runs(Dataset.from_tree(data), Split(**split), fit["settings"])
-        table = markdown(pd.concat([runs, pd.DataFrame(peers)]))
-        print(f"\n{study['settings']['study']}\n\n{table}", flush=True)
+        peers = []
+        for result in study.inputs["results"]:
+            fit = jobs[jobs[result].inputs["fit"][0]]
+            data = load(output / fit.inputs["data"][0], Dataset)
+            split = load(output / fit.inputs["split"][0], Split)
+            if split.seed in seeds:
+                settings = Bounded.model_validate(json.loads(fit.description)["settings"])
+                peers += peer_runs(data, split, settings)
+        print(f"\n{name}\n\n{markdown(pd.concat([runs, pd.DataFrame(peers)]))}", flush=True)
 
 
 if __name__ == "__main__":

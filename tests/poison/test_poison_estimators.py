@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
+from scipy import sparse
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.exceptions import ConvergenceWarning
@@ -218,6 +219,20 @@ def test_any_estimator_is_mended_made_fair_and_saved(rows, estimator, tmp_path):
     assert not hasattr(estimator, "classes_")
     model.save(tmp_path / "model.skops")
     assert (load_model(tmp_path / "model.skops").predict(frame(fresh)) == decided).all()
+
+
+def test_an_estimator_takes_lists_and_sparse_rows_and_checks_the_clean_columns(rows):
+    train, clean = rows(400, 0), rows(50, 1)
+    given, model = (
+        arguments(LabelRepairClassifier, train, clean),
+        LabelRepairClassifier(0.2, estimator=LogisticRegression()),
+    )
+    expected = model.fit(**given).suspicion_
+    for form in (np.ndarray.tolist, sparse.coo_array):
+        model.fit(**given | {"X": form(train.X), "X_clean": form(clean.X)})
+        np.testing.assert_array_equal(model.suspicion_, expected)
+    with pytest.raises(InputError, match="X_clean cannot be used"):
+        model.fit(**given | {"X": frame(train), "X_clean": frame(clean).drop(columns="a")})
 
 
 def test_an_estimator_without_weights_is_refused(rows):

@@ -248,6 +248,28 @@ def test_scarce_trusted_rows_are_cross_fitted_and_never_judged_by_their_own_labe
     assert (results / "tamper/loans/final.skops").read_bytes() == (results / preferred).read_bytes()
 
 
+@pytest.mark.parametrize("model", ["linear", "trees"])
+def test_real_use_by_time_with_unlabelled_rows_and_no_trusted_test_row(table, model):
+    table.loc[table["day"] > "2024-07-15", "marked"] = "no"
+    table.loc[::7, "repaid"] = None
+    table.to_csv("loans.csv", index=False)
+    settings = config(
+        trusted="marked",
+        model=model,
+        methods=["plain"],
+        notions=["dp", "eodds"],
+        split={"time": "day"},
+    )
+    result, (split,) = result_of(settings), run_steps(settings, "split")
+    runs = result.tables.runs.set_index("notion")
+    assert (runs["test_rows"] == len(split.test) + len(split.unlabelled_test)).all()
+    assert runs["gap"]["dp"].notna().all()
+    assert runs["gap"]["eodds"].isna().all()
+    assert runs["accuracy"].isna().all()
+    assert "accuracy is unknown" in " ".join(result.declared["loans"].cautions)
+    assert len(section(study_of(settings), result).figures) == 2
+
+
 def test_the_declared_model_is_the_one_that_validation_prefers(table):
     settings = config(**SIMULATED)
     result = result_of(settings)

@@ -19,7 +19,11 @@ def _stacked(first: Any, second: Any) -> Any:
         import pandas as pd
 
         both = pd.concat([first, pd.DataFrame(second, columns=first.columns)], ignore_index=True)
-        return both.astype(dict.fromkeys(first.select_dtypes("category"), "category"))
+        for name, column in first.select_dtypes("category").items():
+            known = column.cat.categories  # they keep their codes, which some estimators learn
+            new = pd.Index(both[name].dropna().unique()).difference(known)
+            both[name] = both[name].astype(column.cat.add_categories(new).dtype)
+        return both
     if sparse.issparse(first):
         return sparse.vstack([first, second], format="csr")
     return np.concatenate([first, second])

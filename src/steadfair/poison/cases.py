@@ -111,8 +111,8 @@ class Trials:
     def __iter__(self) -> Iterator[Entry]:
         experiment = self._experiment
         for division in self._divisions:
-            clean = self._sample.take(division.clean)
-            clean = clean.with_inputs(self.encoder.transform(clean.X))
+            rows = self._sample.take(division.clean)
+            clean = rows.with_inputs(self.encoder.transform(rows.X))
             honest = Case(self._train, clean, self._seed, self.encoder.holds("codes"))
             fold = dealt(clean, experiment.folds, self._seed)
             for attack, flipped in self.flips.items():

@@ -79,6 +79,8 @@ def _cautions(study: PoisonStudy, run: Any, every: Tables, ours: Tables) -> Iter
         yield f"On the test rows, {run.higher} is clearly accepted more often than {run.lower}."
     if isnan(run.gap):
         yield "The gap is undefined, since a group has no test rows to compare."
+    if not run.judged_rows:
+        yield "No test row is trusted, so the accuracy is unknown."
     if run.cross_fitted_rows:
         yield (
             f"Only {run.judged_rows - run.cross_fitted_rows:,} test rows are trusted, so accuracy "
@@ -115,14 +117,17 @@ def conclude(study: PoisonStudy, tables: Tables) -> Declared:
 
     def accuracy(under: str) -> Measure:
         name = "Accuracy" if under == "none" else f"Accuracy, trained under {under}"
-        ends = chosen.loc[under][["accuracy", "accuracy_low", "accuracy_high"]]
-        return Measure(name, before(under, "accuracy"), *map(float, ends), better="higher")
+        each: Any = chosen.loc[under]
+        ends = float(each.accuracy), float(each.accuracy_low), float(each.accuracy_high)
+        return Measure(name, before(under, "accuracy"), *ends, better="higher")
 
     verdict, objection = _verdict(run, study.max_gap), _objection(run, chosen, study.max_gap)
     gap = Measure(
         f"Acceptance gap ({study.notions[0]})",
         before(own, "gap"),
-        *(float(run[end]) for end in ("gap", "low", "high")),
+        float(run.gap),
+        float(run.low),
+        float(run.high),
         limit=study.max_gap,
         verdict=verdict,
     )

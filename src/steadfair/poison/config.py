@@ -170,7 +170,7 @@ class PoisonStudy(Study):
         ]
 
     def model_names(self) -> list[str]:
-        cases = product(self.every_method, self.named_attacks(), self.clean_shares or [None])
+        cases = product(self.every_method, self.named_attacks(), self.clean_shares or [0.0])
         pairs = product(map(self.experiment, self.notions), cases)
         return list(dict.fromkeys(experiment.name(*case) for experiment, case in pairs))
 

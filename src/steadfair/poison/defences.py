@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.utils.validation import validate_data
 
 from steadfair.core.errors import InputError, listing
 from steadfair.core.limits import check_limit
@@ -57,6 +58,8 @@ class _DefendedClassifier(SweptClassifier):
         check_same_rows(given | {"sample_weight_clean": weights})
         try:
             X = self._inputs(X)
+            if not self._numeric_inputs:
+                validate_data(self, X, reset=False, skip_check_array=True)
         except ValueError as error:
             raise InputError(f"X_clean cannot be used: {error}") from error
         signs = self._signs(y, "y_clean")
@@ -65,7 +68,9 @@ class _DefendedClassifier(SweptClassifier):
                 f"y_clean has {(signs > 0).sum()} favourable labels of {len(signs)}. The clean "
                 f"rows must number at least {FEWEST_ROWS}, with both classes among them."
             )
-        attributes = (replace(train.groups, codes=np.zeros(len(signs), dtype=int)),)
+        attributes: tuple[Groups, ...] = (
+            replace(train.groups, codes=np.zeros(len(signs), dtype=int)),
+        )
         if sensitive is not None:
             attributes = make_attributes(
                 sensitive, each=self.each, pairs=self.pairs, bands=self.bands
@@ -210,6 +215,10 @@ class LabelRepairClassifier(_DefendedClassifier):
     @property
     def _numeric_inputs(self) -> bool:  # type: ignore[override]
         return self.estimator is None
+
+    def _case(self, train: Sample[Any]) -> Case:
+        X = train.X.tocsr() if sparse.issparse(train.X) else train.X
+        return super()._case(train.with_inputs(X if hasattr(X, "shape") else np.asarray(X)))
 
     def _choose(
         self, method: str, case: Case, learning: Learning, max_gap: float

@@ -67,8 +67,10 @@ class Batch:
         while True:
             drawn = np.repeat(np.arange(len(mass)), rng.multinomial(_DRAWN_STEPS * size, chance))
             for rows in rng.permutation(drawn).reshape(-1, size):
-                columns = self.X, self.target, mass, self.group, self.cell
-                yield Batch(*(each.take(rows, axis=0) for each in columns), self.shares)
+                X, group, cell = (
+                    each.take(rows, axis=0) for each in (self.X, self.group, self.cell)
+                )
+                yield Batch(X, self.target[rows], mass[rows], group, cell, self.shares)
 
 
 # From the scores (runs, rows), and the number of runs that are not counted, to the slope in them.
@@ -90,7 +92,7 @@ def fairness_grid(lightest: float, heaviest: float) -> np.ndarray:
 def _steps(steps: int, y: np.ndarray) -> int:
     """Up to ten times as many where one label is under a tenth of the rows: its weights must
     grow large, and their slope is small."""
-    rarer = max(min(np.mean(y > 0), np.mean(y < 0)), 0.015)
+    rarer = max(float(min(np.mean(y > 0), np.mean(y < 0))), 0.015)
     return min(steps * max(1, round(0.15 / rarer)), MOST_STEPS)
 
 

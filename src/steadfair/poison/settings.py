@@ -82,7 +82,7 @@ class Experiment(Schema):
     trusted: str | None
     folds: int
 
-    def name(self, method: str, attack: str, share: float | None) -> str:
+    def name(self, method: str, attack: str, share: float) -> str:
         """A name holds only what the model depends on, so that cases share equal models."""
         parts = [self.learning.notion, method]
         if self.trusted is None:

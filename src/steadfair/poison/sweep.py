@@ -38,11 +38,11 @@ class Sweep:
 
     @classmethod
     def measure(
-        cls, train: Sample[np.ndarray], notion: str, weights: np.ndarray, scorers: list[Scorer]
+        cls, train: Sample[np.ndarray], notion: str, weights: np.ndarray, scorers: Sequence[Scorer]
     ) -> "Sweep":
         accepted = decisions(scorers, train.X)
         constant = count(train, accepted, attribute=None).constant()
-        return cls(weights, scorers, worst_gap(train, accepted, notion), constant)
+        return cls(weights, list(scorers), worst_gap(train, accepted, notion), constant)
 
     def __add__(self, heavier: "Sweep") -> "Sweep":
         return Sweep(
