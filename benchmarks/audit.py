@@ -96,11 +96,11 @@ print(used.ru_utime + used.ru_stime, used.ru_maxrss, file=sys.stderr)
 """
 
 
-def from_file(path: Path, rows: int) -> tuple[float, float]:
+def from_file(path: Path, rows: int, *options: str) -> tuple[float, float]:
     """CPU seconds and peak GB of the whole command, start-up included."""
     columns = [word for name in ("truth", "old", "new", "group") for word in (f"--{name}", name)]
     command = [sys.executable, "-c", _MEASURED, "audit", str(path), *columns, "--format", "json"]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    done = subprocess.run([*command, *options], capture_output=True, text=True, check=True)
     assert json.loads(done.stdout)["rows"] == rows
     seconds, peak = map(float, done.stderr.split())
     return seconds, peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
@@ -109,18 +109,18 @@ def from_file(path: Path, rows: int) -> tuple[float, float]:
 def growth(table: pd.DataFrame) -> None:
     words = table.assign(**{c: np.where(table[c], "yes", "no") for c in ("truth", "old", "new")})
     header, *body = words.to_csv(index_label="id", lineterminator="\n").splitlines(keepends=True)
-    print("| `steadfair audit`, rows in a CSV file | CPU seconds | Ratio | Peak GB |")
-    print("|---|---:|---:|---:|")
+    print("| Rows in a CSV file | CPU seconds | Peak GB | With `--person none` | Peak GB |")
+    print("|---:|---:|---:|---:|---:|")
     with tempfile.TemporaryDirectory() as folder:
-        path, first = Path(folder) / "predictions.csv", None
+        path = Path(folder) / "predictions.csv"
         for copies in 1, 10:
             with path.open("w") as file:
                 file.write(header)
                 # Each copy's ids get a prefix: repeated ones would be taken for persons.
                 file.writelines(f"{copy}-{line}" for copy in range(copies) for line in body)
-            seconds, peak = from_file(path, copies * ROWS)
-            first = first or seconds
-            print(f"| {copies * ROWS:,} | {seconds:.2f} | {seconds / first:.1f} | {peak:.2f} |")
+            rows = copies * ROWS
+            figures = *from_file(path, rows), *from_file(path, rows, "--person", "none")
+            print(f"| {rows:,} | {' | '.join(f'{each:.2f}' for each in figures)} |")
 
 
 if __name__ == "__main__":

@@ -147,7 +147,9 @@ def _flip_rate(limit: float, alpha: float, names: list[str], flips: Rates) -> Fi
     if (high <= limit).all():
         most = _shown(high.max(), limit)
         return "pass", f"Every flip rate is at most {most}, within the limit of {limit:g}."
-    over = guards.holm(lambda level: flips.safe_bounds(level)[0] > limit, len(names), alpha)
+    # Many groups put the level so far into the tail that only the exact bound holds it.
+    enough = np.inf if len(names) > 2 else None
+    over = guards.holm(lambda a: flips.safe_bounds(a, enough)[0] > limit, len(names), alpha)
     if not over.any():
         unsure = listing(names[at] for at in np.flatnonzero(high > limit))
         return "inconclusive", f"For {unsure}, the flip rate may be on either side of {limit:g}."
