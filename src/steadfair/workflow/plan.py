@@ -56,7 +56,12 @@ def _plan_study(name: str, config: Config, data: dict[str, DataPlan], graph: Gra
         for fit in evaluation.upstream("fit"):
             fits.setdefault(graph.add(fit).key, (fit, {}))[1][part.models] = None
     starts = [list(each) for _, each in fits.values()]
-    settings = StudyPublishing(config=source, keys=list(study.RUN_KEYS), fits=starts)
+    settings = StudyPublishing(
+        config=source,
+        version=fingerprint.version("steadfair"),
+        keys=list(study.RUN_KEYS),
+        fits=starts,
+    )
     inputs: dict[str, Any] = {"result": result, "fits": [fit for fit, _ in fits.values()]}
     files = {
         "tables": [f"{name}/runs.csv", f"{name}/summary.csv"],

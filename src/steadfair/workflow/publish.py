@@ -69,6 +69,7 @@ def study_files(
                     "model_sha256": hashes[f"{name}/{dataset}/{FINAL}"],
                     "config": settings.config,
                     "date": date.today().isoformat(),
+                    "steadfair": settings.version,
                 }
                 content = (json.dumps(record, indent=2, ensure_ascii=False) + "\n").encode()
             texts[f"{name}/{dataset}/{file}"] = content

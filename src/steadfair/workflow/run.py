@@ -103,6 +103,7 @@ class Run:
             "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
             "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false",
             "PJRT_NPROC": "1",
+            "PYDANTIC_DISABLE_PLUGINS": "1",  # looking for them reads every installed library
             CODE_VARIABLE: os.environ.setdefault(CODE_VARIABLE, text_digest(self.scripts)),
         }
         return join(["env", *(f"{k}={v}" for k, v in variables.items()), sys.executable])

@@ -27,6 +27,7 @@ class Publishing(Schema):
 
 
 class StudyPublishing(Publishing):
+    version: str  # of steadfair
     keys: list[str]  # the columns of runs.csv that tell runs of one data set and seed apart
     fits: list[list[str]]  # for each input `fits`, the starts of the paths of its models
 
