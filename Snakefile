@@ -41,6 +41,7 @@ include: "rules/data.smk"
 include: "rules/update.smk"
 include: "rules/robust.smk"
 include: "rules/poison.smk"
+include: "rules/joint.smk"
 include: "rules/report.smk"
 
 

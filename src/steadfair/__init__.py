@@ -14,6 +14,7 @@ _HOMES = {
     "KDEFairClassifier": "poison.estimators",
     "FRTrainClassifier": "poison.defences",
     "LabelRepairClassifier": "poison.defences",
+    "JointFairClassifier": "joint.estimator",
     "load_model": "models.file",
 }
 __all__ = list(_HOMES)

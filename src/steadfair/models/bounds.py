@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from steadfair.metrics import events
-from steadfair.metrics.chance import gap_risk, ratio_risk
+from steadfair.metrics.chance import RISK, gap_risk, ratio_risk
 from steadfair.metrics.counts import Counts
 from steadfair.metrics.intervals import Rates
 
@@ -49,9 +49,18 @@ class Bound:
         each = [r.ratio() if self.kind == "min_ratio" else r.gap() for r in self.rates(counts)]
         return float(np.mean(each))
 
+    def passable(self, counts: Counts, growth: float) -> float:
+        """The smallest allowed spread that these counts are likely to pass in a test."""
+        return min(self.spread(self.figure(counts)) + self.margin(counts, growth, RISK), 1.0)
+
+    def aim(self, counts: Counts, growth: float | None, risk: float) -> float:
+        """The spread to reach. With `growth`, it leaves room for a test's interval."""
+        margin = self.margin(counts, growth, risk) if growth else 0.0
+        return self.allowed - min(margin, _MOST_MARGIN * self.allowed)
+
     def margin(self, counts: Counts, growth: float, risk: float) -> float:
         """How far inside the limit to be, for a test's interval to stay inside but for `risk`."""
-        ratio, margins = self.kind == "min_ratio", np.linspace(0, _MOST_MARGIN * self.allowed, 200)
+        ratio, margins = self.kind == "min_ratio", np.geomspace(1e-4, 1, 1000)
 
         def needed(rates: Rates) -> float:
             def safe(margin: float) -> bool:

@@ -83,8 +83,9 @@ def fit_fair(
 
     def standing(bound: Bound, attribute: int, plain: np.ndarray, robust: np.ndarray) -> Standing:
         counts = censuses[attribute].count((robust if bound.kind == "robust_gap" else plain)[rows])
-        margin = bound.margin(counts, growth, risk) if growth else 0.0
-        return Standing(bound, counts, bound.spread(bound.figure(counts)), bound.allowed - margin)
+        return Standing(
+            bound, counts, bound.spread(bound.figure(counts)), bound.aim(counts, growth, risk)
+        )
 
     trials: list[Trial] = []
     for _ in range(_rounds(multipliers)):

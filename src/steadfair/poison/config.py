@@ -32,6 +32,19 @@ def _kind_alone(given: Any) -> Any:
     return {"kind": given} if isinstance(given, str) else given
 
 
+Attacks = Several[Annotated[AttackConfig, BeforeValidator(_kind_alone)]]
+
+
+def named_attacks(attacks: list[AttackConfig]) -> dict[str, AttackConfig]:
+    """An attack is called by its kind; where that repeats, by its share and place too."""
+    kinds = Counter(attack.kind for attack in attacks)
+    names = [a.kind if kinds[a.kind] == 1 else f"{a.kind}-{a.share}" for a in attacks]
+    return {
+        name if names.count(name) == 1 else f"{name}-{place}": attack
+        for place, (name, attack) in enumerate(zip(names, attacks, strict=True), 1)
+    }
+
+
 def _methods_for(model: Any) -> list[str]:
     return [name for name, method in METHODS.items() if model in method.models]
 
@@ -44,7 +57,7 @@ class PoisonStudy(Study):
     model: Literal["linear", "trees"] = Field(
         default="linear", description="`linear`, which `hidden` makes a network, or `trees`."
     )
-    attacks: Several[Annotated[AttackConfig, BeforeValidator(_kind_alone)]] = Field(
+    attacks: Attacks = Field(
         default=[AttackConfig(kind="none"), AttackConfig(kind="margin", share=0.2)],
         description="Simulated attacks on the training labels.",
     )
@@ -116,13 +129,7 @@ class PoisonStudy(Study):
         return self
 
     def named_attacks(self) -> dict[str, AttackConfig]:
-        """An attack is called by its kind; where that repeats, by its share and place too."""
-        kinds = Counter(attack.kind for attack in self.attacks)
-        names = [a.kind if kinds[a.kind] == 1 else f"{a.kind}-{a.share}" for a in self.attacks]
-        return {
-            name if names.count(name) == 1 else f"{name}-{place}": attack
-            for place, (name, attack) in enumerate(zip(names, self.attacks, strict=True), 1)
-        }
+        return named_attacks(self.attacks)
 
     @property
     def every_method(self) -> list[str]:

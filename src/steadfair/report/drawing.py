@@ -4,7 +4,7 @@ from collections.abc import Callable
 from io import BytesIO
 from typing import Any
 
-from steadfair.report import poison, robust, update
+from steadfair.report import joint, poison, robust, update
 from steadfair.report.drawn import Drawn, Listing, Picture
 from steadfair.report.latex import latex_table
 from steadfair.report.parts import Figure, Section
@@ -18,6 +18,7 @@ SECTIONS: dict[str, Callable[[Any, StudyResult], Section]] = {
     "update": update.section,
     "robust": robust.section,
     "poison": poison.section,
+    "joint": joint.section,
 }
 
 _ONE_SEED = "Round brackets hold 95% intervals for the test rows."

@@ -6,6 +6,8 @@ A leaf's value is v = −G/(H + l2), kept within the bounds that monotone splits
 and it lowers the loss in proportion to −v·(2G + (H + l2)·v).
 """
 
+from typing import Any
+
 import numpy as np
 from numba import int64, uint64
 
@@ -13,6 +15,7 @@ from steadfair.core.compiled import cached_njit
 from steadfair.trees.walk import inner
 
 BINS = 256  # bin 0 holds missing cells
+_COLUMNS = 64  # summed at a time, so that their histograms stay in the processor's cache
 _LOW_HALF = 0xFFFFFFFF
 _RANGE = 2.0**30
 _LEAST_CURVATURE = 1e-3
@@ -115,16 +118,18 @@ def _pack(odds: np.ndarray, target: np.ndarray, weights: np.ndarray, packed: np.
 def _histogram(
     binned: np.ndarray, packed: np.ndarray, rows: np.ndarray, offsets: np.ndarray, sums: np.ndarray
 ) -> None:
-    for b in range(len(sums)):
-        sums[b] = 0
-    for row in rows:
-        word = packed[row]
-        for j in range(binned.shape[1]):
-            sums[uint64(offsets[j] + binned[row, j])] += word
+    for first in range(0, binned.shape[1], _COLUMNS):
+        last = min(first + _COLUMNS, binned.shape[1])
+        for b in range(offsets[first], offsets[last]):
+            sums[uint64(b)] = 0
+        for row in rows:
+            word = packed[row]
+            for j in range(uint64(first), uint64(last)):
+                sums[uint64(offsets[j] + binned[row, j])] += word
 
 
 @inner
-def _partition(bins: np.ndarray, goes_left: np.ndarray, rows: np.ndarray, spare: np.ndarray) -> int:
+def _partition(bins: np.ndarray, goes_left: np.ndarray, rows: np.ndarray, spare: np.ndarray) -> Any:
     """Put the rows that go left first, keeping their order, and count them."""
     lefts = rights = uint64(0)
     for k in range(len(rows)):

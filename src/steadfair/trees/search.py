@@ -6,7 +6,7 @@ bound is on the wrong side, the box is closed. If those leaves share a point, it
 Otherwise the box is cut where they disagree the most.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import int64, uint32, uint64
@@ -60,7 +60,7 @@ class Branches(NamedTuple):
 
 
 @inner
-def _reach(trees: Routes, cells: Cells, box: Box, leaves: Leaves, sign: float) -> int:
+def _reach(trees: Routes, cells: Cells, box: Box, leaves: Leaves, sign: float) -> Any:
     """Queue every node in reach, and note each tree's best leaf. Returns the queue's length."""
     queue, best = leaves.queue, leaves.best
     for t in range(len(trees.roots)):

@@ -14,7 +14,7 @@ from steadfair.metrics.events import Metric
 from steadfair.models.weights import check_takes_weights
 from steadfair.study.config import FINAL, VERDICT, Study
 from steadfair.update.catalogue import SVMS, make_estimator
-from steadfair.update.plan import fits_cost, grid_points, weight_jobs
+from steadfair.update.plan import fits_cost, grid_points, old_job, weight_jobs
 from steadfair.update.settings import (
     BOOSTS,
     EXTRA_WEIGHTS,
@@ -25,7 +25,6 @@ from steadfair.update.settings import (
     Folds,
     Goal,
     ModelRecipe,
-    OldSettings,
     Select,
     TuneSettings,
     WeightSettings,
@@ -162,16 +161,12 @@ class UpdateStudy(Study):
         split = data.split(self, seed, rows=rows, seen=self.old.seen + self.new.seen)
         base, size, goal = {"data": data.prepare, "split": split}, data.size.first(rows), self.goal
         folds = Folds(count=self.folds, old_rows=rows_for(self.old.rows, data.name))
-        old, new, refine = self.old.settings(), self.new.settings(), self.search == "refine"
+        new, refine = self.new.settings(), self.search == "refine"
 
-        tuned = grid_points(old) > 1
-        on_old = OldSettings(
-            model=old, folds=folds, metric=goal.metric if tuned else None, refine=refine and tuned
-        )
+        old = old_job(self.old, folds, goal.metric, refine, base, size)
         inputs: dict[str, Any] = dict(base)
         if self.old.model or self.old.file or isinstance(new, ModelRecipe):
-            cost = fits_cost(old, size.first(folds.old_rows), self.folds * grid_points(old))
-            inputs["old"] = Job("update_old", on_old, base, cost, files=self.old.files())
+            inputs["old"] = old
         if isinstance(new, ModelRecipe):
             tuning = TuneSettings(model=new, folds=folds, refine_by=goal.metric if refine else None)
             cost = fits_cost(new, size, self.folds * grid_points(new))
@@ -187,7 +182,7 @@ class UpdateStudy(Study):
                 inputs["weights"] = weight_jobs(weights, dict(inputs), size, self.folds)
         fitting = FitSettings(
             model=new,
-            old=None if "old" in inputs else on_old,
+            old=None if "old" in inputs else old.settings,
             folds=folds,
             methods=self.all_methods,
             notions=self.notions,

@@ -11,11 +11,10 @@ import numpy as np
 from scipy.sparse import issparse
 from scipy.special import expit
 from sklearn.base import MetaEstimatorMixin
-from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from steadfair.core.errors import InputError
 from steadfair.data.encoder import Encoder
@@ -42,7 +41,7 @@ from steadfair.update.fitters import Fitter, ModelFit
 from steadfair.update.frames import new_inputs, repair_inputs
 from steadfair.update.grid import lattice
 from steadfair.update.old import cross_fit
-from steadfair.update.production import Y_OLD, Production
+from steadfair.update.production import Y_OLD, KeepsOldModel, Production, needs_fitting
 from steadfair.update.rows import RawInputs, UpdateRows
 from steadfair.update.search import Boosted, TunedGrid, WeightSearch, search_plain
 from steadfair.update.settings import (
@@ -61,21 +60,11 @@ def _indexable(X: Any) -> Any:
     return X if hasattr(X, "iloc") else X.tocsr() if issparse(X) else np.asarray(X)
 
 
-def _needs_fitting(model: Any) -> bool:
-    if not hasattr(model, "__sklearn_tags__"):
-        return False
-    try:
-        check_is_fitted(model)
-    except NotFittedError:
-        return True
-    return False
-
-
 def _rule(given: Any, name: str) -> Accept | None:
     return None if given is None else Accept.parse(given, name)
 
 
-class FairUpdateClassifier(MetaEstimatorMixin, FairClassifier):
+class FairUpdateClassifier(KeepsOldModel, MetaEstimatorMixin, FairClassifier):
     """Train a replacement for an old model whose new mistakes do not fall on one group.
 
     Parameters
@@ -182,18 +171,6 @@ class FairUpdateClassifier(MetaEstimatorMixin, FairClassifier):
         self.search = search
         self.random_state = random_state
 
-    def __sklearn_clone__(self) -> Self:
-        twin = super().__sklearn_clone__()
-        if not _needs_fitting(self.old_model):
-            twin.old_model = self.old_model
-        return twin
-
-    def set_params(self, **params: Any) -> Self:
-        """The model in production is shared with every clone, so only a copy is ever changed."""
-        if any(name.startswith("old_model__") for name in params):
-            params["old_model"] = deepcopy(params.get("old_model", self.old_model))
-        return super().set_params(**params)
-
     @property
     def _named(self) -> bool:
         return isinstance(self.estimator, str)
@@ -250,7 +227,7 @@ class FairUpdateClassifier(MetaEstimatorMixin, FairClassifier):
         if y_old is not None and self.old_model is not None:
             raise InputError("Give the old model once: as old_model or as y_old.")
         accept = _rule(self.old_accept, "old_accept")
-        if not _needs_fitting(self.old_model):
+        if not needs_fitting(self.old_model):
             weights = (fold >= 0) * (1.0 if sample.weights is None else sample.weights)
             self._old = self._old.at(accept, sample.X, y_old, weights)
             return self._old.outputs(sample.X, y_old)

@@ -23,6 +23,7 @@ from steadfair.study.result import Evaluation, Row
 from steadfair.update.fitting import UpdateRun, Updates
 from steadfair.update.old import OldModel
 from steadfair.update.settings import EvaluateSettings
+from steadfair.update.verdict import verdict_json, worthwhile_check
 
 
 def _flat(nested: Mapping[str, object], prefix: str = "") -> Row:
@@ -43,12 +44,8 @@ def _scores(outputs: Outputs) -> np.ndarray | None:
 
 def _validation_checks(run: UpdateRun, metric: str) -> Iterator[Check]:
     """Only evidence on the test rows fails an update, but these stop a pass."""
-    gain = f"improves {metric} by {run.figures['validation_gain']:.4f}"
-    if run.figures["worthwhile"]:
-        yield Check("worthwhile", "pass", f"In validation it {gain}.")
-    else:
-        reason = f"Validation does not show that it beats the old model: it {gain}."
-        yield Check("worthwhile", "inconclusive", reason)
+    gain, worthwhile = float(run.figures["validation_gain"] or 0), bool(run.figures["worthwhile"])
+    yield worthwhile_check(gain, worthwhile, metric)
     if run.figures.get("misses_rule"):
         reason = "The candidate follows a rule beside its scores, which this model cannot see."
         yield Check("keeps_rules", "inconclusive", reason)
@@ -129,21 +126,6 @@ class _Test:
             gap = flip_gap_change(self.sample, old, new, baseline, run.notion, at)
             yield _flat({"attribute": groups.name, **gains, "gap_over_naive": asdict(gap)})
 
-    def verdict(self, run: UpdateRun, found: Audit) -> bytes:
-        """The audit covers the test rows, so what the whole table lacks is stated beside it."""
-        document, about = found.to_dict(), self.data.about
-        table = {key: each for key, each in asdict(about).items() if key not in ("credit", "notes")}
-        notes = [*found.notes, *about.notes]
-        if about.rows_without_group:
-            notes.append("Rows with no group were left out; `table` counts them.")
-        if not run.figures["worthwhile"]:
-            notes.append(
-                "In validation the update is no better than the old model: keep the old one."
-            )
-        document |= {"method": run.method, "worthwhile": run.figures["worthwhile"]}
-        document |= {"notes": notes, "table": table}
-        return (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode()
-
 
 def _gap_and_ratio(found: Audit) -> Row:
     gap, ratio = found.unfair_regression, found.acceptance_ratio
@@ -194,7 +176,8 @@ def evaluate(settings: EvaluateSettings, data: Dataset, split: Split, fit: Updat
         for name, row in rows:
             tables[name].append({**key, **row})
         if found.verdict and run.figures["preferred"] and VERDICT not in files:
-            files[VERDICT] = test.verdict(run, found)
+            worthwhile = bool(run.figures["worthwhile"])
+            files[VERDICT] = verdict_json(found, data.about, run.method, worthwhile, {})
     sizes = {"old_rows": fit.old.rows, "train_rows": len(split.train), "test_rows": len(split.test)}
 
     more = {name: tables[name] for name in ("attributes", "checks", "segments", "notes")}

@@ -5,8 +5,10 @@ from math import ceil, prod
 
 from steadfair.core.jobs import Cost, Job, Size
 from steadfair.core.limits import check_limit
+from steadfair.metrics.events import Metric
 from steadfair.update.catalogue import SVMS
-from steadfair.update.settings import Given, ModelRecipe, WeightSettings
+from steadfair.update.settings import Folds, Given, ModelRecipe, OldSettings, WeightSettings
+from steadfair.update.sides import ModelConfig
 
 _KERNEL_MB = 1800  # the solver's memory budget, with room for its threads
 _JOB_SECONDS = 300  # an exhaustive search with an SVM is split into jobs of about this length
@@ -38,6 +40,18 @@ def grid_points(model: ModelRecipe | Given) -> int:
     points = prod(map(len, model.grid.values())) if isinstance(model, ModelRecipe) else 1
     check_limit("candidates", points, "The grid", "Shorten `grid`.")
     return points
+
+
+def old_job(
+    old: ModelConfig, folds: Folds, metric: Metric, refine: bool, base: dict[str, Job], size: Size
+) -> Job:
+    model = old.settings()
+    tuned = grid_points(model) > 1
+    settings = OldSettings(
+        model=model, folds=folds, metric=metric if tuned else None, refine=refine and tuned
+    )
+    cost = fits_cost(model, size.first(folds.old_rows), folds.count * grid_points(model))
+    return Job("update_old", settings, base, cost, files=old.files())
 
 
 def weight_jobs(

@@ -1,10 +1,14 @@
 """The old side of `FairUpdateClassifier`: a fitted model, or its outputs given as `y_old`."""
 
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
 
 from steadfair.core.errors import InputError
 from steadfair.data.dataset import Labels, Table
@@ -17,6 +21,34 @@ from steadfair.models.kinds import Columns, fixed_cutoff, with_cutoff
 from steadfair.models.protocol import Outputs, decisions_only, outputs_at
 
 Y_OLD = "y_old"
+
+
+def needs_fitting(model: Any) -> bool:
+    if not hasattr(model, "__sklearn_tags__"):
+        return False
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        return True
+    return False
+
+
+class KeepsOldModel(BaseEstimator):
+    """An estimator whose fitted `old_model` stays fitted in its clones."""
+
+    old_model: Any
+
+    def __sklearn_clone__(self) -> Self:
+        twin = super().__sklearn_clone__()
+        if not needs_fitting(self.old_model):
+            twin.old_model = self.old_model
+        return twin
+
+    def set_params(self, **params: Any) -> Self:
+        """The model in production is shared with every clone, so only a copy is ever changed."""
+        if any(name.startswith("old_model__") for name in params):
+            params["old_model"] = deepcopy(params.get("old_model", self.old_model))
+        return super().set_params(**params)
 
 
 def _scores(y_old: Any) -> Table:

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from steadfair.joint import conclusion as joint
 from steadfair.poison import conclusion as poison
 from steadfair.robust import conclusion as robust
 from steadfair.study.result import Declared, Evaluation, Row, StudyResult, Sweep, Tables
@@ -16,6 +17,7 @@ CONCLUDE: dict[str, Callable[[Any, Tables], Declared]] = {
     "update": update.conclude,
     "robust": robust.conclude,
     "poison": poison.conclude,
+    "joint": joint.conclude,
 }
 
 

@@ -19,6 +19,7 @@ from steadfair.core.errors import InputError, suggestion
 from steadfair.core.limits import check_limit
 from steadfair.core.schema import Name, Schema, Several, Text, Whole
 from steadfair.data.config import DatasetConfig
+from steadfair.joint.config import JointStudy
 from steadfair.poison.config import PoisonStudy
 from steadfair.robust.config import RobustStudy
 from steadfair.study.config import Study
@@ -29,6 +30,7 @@ STUDIES: dict[str, type[Study]] = {
     "update": UpdateStudy,
     "robust": RobustStudy,
     "poison": PoisonStudy,
+    "joint": JointStudy,
 }
 # A study's results get a folder of its name, beside these.
 _TAKEN = ("cache", "downloads", "logs")

@@ -1,0 +1,112 @@
+"""A joint study's tables."""
+
+from collections.abc import Callable
+
+import pandas as pd
+
+from steadfair.joint.conclusion import declaring
+from steadfair.joint.config import JointStudy
+from steadfair.joint.settings import FIGURES
+from steadfair.report.numbers import number
+from steadfair.report.parts import Table, mean_and_spread
+from steadfair.report.tabulate import case_table, mean_interval, over_seeds
+from steadfair.study.result import Tables
+
+
+def _keys(study: JointStudy, *more: str) -> list[str]:
+    return ["dataset", *["attack", "clean_share"] * bool(study.shares), *more]
+
+
+def _score(study: JointStudy, score: float) -> str:
+    return number(1 - score if study.cost_ratio else score)
+
+
+def _declared(tables: Tables) -> Tables:
+    return declaring(tables).where(seed=tables.first_seed, method="joint")
+
+
+def _results(study: JointStudy, tables: Tables) -> Table:
+    columns = {"accuracy": "Accuracy"}
+    if study.cost_ratio:
+        columns["cost"] = "Cost"
+    elif study.metric != "accuracy":
+        columns[study.metric] = "Balanced"
+    columns |= {"robust_accuracy": "Certified"} if study.rho else {}
+    columns |= {"flip_gap": "Flip gap", "acceptance_gap": "Acceptance gap", "ratio": "Ratio"}
+    columns |= {"robust_gap": "Robust gap"} if study.rho else {}
+
+    def row(runs: pd.DataFrame) -> dict[str, str]:
+        verdicts = runs["verdict"].value_counts()
+        words = [f"{name} {n}" if len(runs) > 1 else str(name) for name, n in verdicts.items()]
+        cells = {
+            title: mean_and_spread(runs[column]) if runs[column].notna().any() else ""
+            for column, title in columns.items()
+        }
+        return cells | {"Verdict": ", ".join(words)}
+
+    caption = f"Every model on the test rows{over_seeds(tables)}. Gaps are the worst attribute's."
+    return case_table("results", caption, tables.runs, _keys(study, "method"), row)
+
+
+def _conflicts(study: JointStudy, tables: Tables) -> Table:
+    def row(rows: pd.DataFrame) -> dict[str, str]:
+        found = rows.iloc[0]
+        run = _declared(tables).where(dataset=found["dataset"]).runs.iloc[0]
+        title = study.aim.metric.title.capitalize()
+        return {
+            "Set at": f"{study.limits.given()[found['limit']]:g}",
+            "Would pass at": number(found["needs"]),
+            f"{title} with it": _score(study, run["validation_score"]),
+            f"{title} without": _score(study, found["score"]),
+            "Still unmet": found["obstacles"] or "nothing",
+        }
+
+    caption = "What dropping each limit would buy the joint model, in validation."
+    frame = _declared(tables).more["conflicts"]
+    return case_table("conflicts", caption, frame, ["dataset", "limit"], row)
+
+
+def _checks(study: JointStudy, tables: Tables) -> Table:
+    checks = _declared(tables).more["checks"]
+    titles = {"title": "Check", "attribute": "By", "verdict": "Verdict", "reason": "Why"}
+    titles = {"dataset": "Data set"} | titles if len(study.datasets) > 1 else titles
+    cells = checks[list(titles)].rename(columns=titles)
+    return Table("checks", cells, "The gate's checks on the joint model.", labels=len(titles))
+
+
+def _groups(study: JointStudy, tables: Tables) -> Table:
+    columns = {"acceptance": "Accepted"} | ({"robust": "Stay accepted"} if study.rho else {})
+    columns |= {"flip_rate": "Flip rate"} if study.old else {}
+    groups = declaring(tables).groups
+    return case_table(
+        "groups",
+        f"Each group's rates on the test rows{over_seeds(tables)}.",
+        groups[groups["method"].isin(["naive", "joint"])],
+        ["dataset", "method", "attribute", "name"],
+        lambda rows: {title: mean_interval(rows, key, f"{key}_") for key, title in columns.items()},
+    )
+
+
+def _validation(study: JointStudy, tables: Tables) -> Table:
+    def row(runs: pd.DataFrame) -> dict[str, str]:
+        cells = {
+            study.aim.metric.title.capitalize(): _score(study, runs["validation_score"].mean())
+        }
+        for key in study.limits.given():
+            figure, aim = (runs[f"{part}_{key}"].mean() for part in ("validation", "aim"))
+            text = f"{number(figure)}, aim {number(aim)}"
+            cells[FIGURES[key].capitalize()] = text if pd.notna(aim) else ""
+        return cells
+
+    caption = f"The out-of-fold figures that chose each model{over_seeds(tables)}."
+    runs = tables.runs[tables.runs["method"] != "old"]
+    return case_table("validation", caption, runs, _keys(study, "method"), row)
+
+
+TABLES: dict[str, Callable[[JointStudy, Tables], Table]] = {
+    "results": _results,
+    "conflicts": _conflicts,
+    "checks": _checks,
+    "groups": _groups,
+    "validation": _validation,
+}

@@ -1,0 +1,33 @@
+"""What a study adds to the audit of its test rows."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+
+from steadfair.audit.result import Audit
+from steadfair.data.dataset import About
+from steadfair.metrics.checks import Check
+
+
+def worthwhile_check(gain: float, worthwhile: bool, metric: str) -> Check:
+    """Only evidence on the test rows fails an update, but this stops a pass."""
+    found = f"improves {metric} by {gain:.4f}"
+    if worthwhile:
+        return Check("worthwhile", "pass", f"In validation it {found}.")
+    reason = f"Validation does not show that it beats the old model: it {found}."
+    return Check("worthwhile", "inconclusive", reason)
+
+
+def verdict_json(
+    found: Audit, about: About, method: str, worthwhile: bool, more: Mapping[str, object]
+) -> bytes:
+    """The audit covers the test rows, so what the whole table lacks is stated beside it."""
+    table = {key: each for key, each in asdict(about).items() if key not in ("credit", "notes")}
+    notes = [*found.notes, *about.notes]
+    if about.rows_without_group:
+        notes.append("Rows with no group were left out; `table` counts them.")
+    if not worthwhile:
+        notes.append("In validation the update is no better than the old model: keep the old one.")
+    document = found.to_dict() | {"method": method, "worthwhile": worthwhile, **more}
+    document |= {"notes": notes, "table": table}
+    return (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode()

@@ -1,0 +1,108 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.utils.estimator_checks import check_estimator
+
+from steadfair import InputError, JointFairClassifier, audit_update, evaluate_robustness, load_model
+
+
+def applicants(rows=3000, seed=0):
+    rng = np.random.default_rng(seed)
+    south = rng.random(rows) < 0.4
+    X = pd.DataFrame(
+        {
+            "income": rng.normal(5e4 - 1e4 * south, 1e4),
+            "debt": rng.normal(20, 4, rows),
+            "town": np.where(south ^ (rng.random(rows) < 0.1), "Alder", "Birch"),
+        }
+    )
+    chance = expit((X.income - 46e3) / 4e3 - (X.debt - 20) / 2)
+    return X, np.where(rng.random(rows) < chance, "approved", "refused"), south, chance
+
+
+def old_rule(X):
+    return np.where(X.income > 46e3, "approved", "refused")
+
+
+def test_it_meets_its_limits_on_new_rows_and_saves_as_one_model(tmp_path):
+    X, y, south, _ = applicants()
+    limits = {"flip_gap": 0.15, "min_ratio": 0.6, "robust_gap": 0.3}
+    model = JointFairClassifier(limits=limits, budgets={"income": (0, 2000), "debt": 0.5})
+    model.fit(X, y, south, y_old=old_rule(X))
+    assert model.limits_met_ and model.monotone_ == {"income": "up", "debt": "down"}
+
+    X, y, south, _ = applicants(6000, seed=1)
+    X.loc[:20, "debt"], X.loc[10:30, "town"] = np.nan, "Cedar"
+    limits = {"max_gap": 0.15, "min_ratio": 0.6, "favourable": "approved"}
+    found = audit_update(y, old_rule(X), model.predict(X), sensitive_features=south, **limits)
+    assert found.verdict == "pass" and found.acceptance_ratio.old < 0.6
+    model.save(tmp_path / "joint.skops")
+    saved = load_model(tmp_path / "joint.skops")
+    assert np.array_equal(saved.predict_proba(X), model.predict_proba(X))
+    assert np.array_equal(model.decision_function(X) > 0, model.predict(X) == model.classes_[1])
+    attacked = evaluate_robustness(
+        model, X, y, sensitive_features=south, rhos=[1], budgets=model.budgets
+    )
+    assert attacked.figures["gap"].item() < 0.3
+
+
+@pytest.mark.parametrize("keys", [{"accept": "at_least:0.8"}, {"cost_ratio": 4}])
+def test_a_cut_off_and_its_cost_ratio_decide_as_the_true_chances_do(keys):
+    X, y, south, chance = applicants()
+    model = JointFairClassifier(**keys).fit(X, y, south)
+    assert np.mean((model.predict(X) == "approved") == (chance > 0.8)) > 0.94
+
+
+def test_a_share_is_kept_under_a_limit():
+    X, y, south, _ = applicants()
+    model = JointFairClassifier(limits={"acceptance_gap": 0.2}, accept="highest:0.3")
+    accepted = model.fit(X, y, south).predict(X) == "approved"
+    assert accepted.mean() == pytest.approx(0.3, abs=0.005)
+    assert accepted[~south].mean() - accepted[south].mean() < 0.2
+
+
+def test_trusted_rows_expose_flipped_labels():
+    X, y, south, _ = applicants()
+    trusted = np.arange(len(y)) < 200
+    flipped = ~trusted & ~south & (X.income > 58e3) & (y == "approved")
+    model = JointFairClassifier().fit(X, np.where(flipped, "refused", y), south, trusted=trusted)
+    assert model.suspicion_[flipped].mean() > 0.8 > 0.1 > model.suspicion_[~flipped].mean()
+    assert np.mean(model.predict(X[flipped]) == "approved") > 0.9
+
+
+def test_it_warns_of_a_conflict_with_a_strong_old_model_which_cloning_keeps():
+    X, y, south, _ = applicants()
+    numbers = X[["income", "debt"]] / [1e4, 4]
+    old = LogisticRegression().fit(numbers, y)
+    model = clone(JointFairClassifier(old, {"acceptance_gap": 0.05}))
+    with pytest.warns(ConvergenceWarning, match="old model|no worse"):
+        model.fit(numbers, y, south)
+    assert not model.limits_met_ and model.conflicts_["acceptance_gap"]["needs"] > 0.25
+
+
+@pytest.mark.parametrize(
+    "keys, message",
+    [
+        ({"limits": {"gap": 0.1}}, "unknown key 'gap'"),
+        ({"limits": {"flip_gap": 2}}, "limits is"),
+        ({"limits": {"flip_gap": 0.1}}, "old_model or y_old"),
+        ({"limits": {"robust_gap": 0.1}, "rho": 0}, "Nothing can shift"),
+        ({"movable": ["town"]}, "as a category"),
+        ({"monotone": {"debt": "sideways"}}, "sideways"),
+        ({"accept": "below:0.1"}, "`at_least` or `highest`"),
+    ],
+)
+def test_bad_arguments_are_named(keys, message):
+    with pytest.raises(InputError, match=message):
+        JointFairClassifier(**keys).fit(*applicants(200)[:3])
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_it_follows_scikit_learns_conventions():
+    folds = "repeated rows fall in several folds, and a weighted row in one"
+    expected = {"check_sample_weight_equivalence_on_dense_data": folds}
+    check_estimator(JointFairClassifier(), expected_failed_checks=expected)

@@ -1,0 +1,16 @@
+"""Flip and mend the training labels, and choose the size of the trees."""
+
+from steadfair.core.task import Task, run
+from steadfair.data.dataset import Dataset
+from steadfair.data.splits import Split
+from steadfair.joint.labels import Taught, teach
+from steadfair.joint.settings import LabelSettings
+
+
+def main(task: Task) -> Taught:
+    data, split = task.load("data", Dataset), task.load("split", Split)
+    return teach(task.settings(LabelSettings), data, split)
+
+
+if __name__ == "__main__":
+    run(main)
