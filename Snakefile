@@ -54,7 +54,9 @@ rule all:
 
 onstart:
     jobs = [job for job in workflow.dag.needrun_jobs() if job.benchmark]
-    watch([Watched(j.name, j.message, Path(j.log[0]), Path(j.benchmark)) for j in jobs], RUN.began)
+    watch(
+        [Watched(j.name, j.message, Path(j.log[0]), Path(j.benchmark)) for j in jobs], RUN.began
+    )
 
 
 onsuccess:

@@ -16,7 +16,6 @@ import numpy as np
 from steadfair.core.files import whole_file
 
 T = TypeVar("T")
-Tree = dict[str, Any]
 
 
 def _outline(value: Any, arrays: dict[str, Any]) -> Any:
@@ -79,11 +78,3 @@ def load(path: Path, kind: type[T]) -> T:
     if not isinstance(value, kind):
         raise TypeError(f"{path} holds a {type(value).__name__}, not a {kind.__name__}.")
     return value
-
-
-def save_tree(tree: Any, path: Path) -> None:
-    save(tree, path)
-
-
-def load_tree(path: Path) -> Any:
-    return load(path, object)

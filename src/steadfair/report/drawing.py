@@ -43,7 +43,7 @@ def draw(study: Study, result: StudyResult) -> tuple[Drawn, dict[str, bytes]]:
     """The files are under their paths in the results folder."""
     use_style()
     name, section = result.name, SECTIONS[study.kind](study, result)
-    figures, files, pictures = list(section.figures), {}, []
+    figures, files, pictures = list(section.figures), dict[str, bytes](), []
     if result.sweep:
         figures.append(sweep_figure(result.sweep, study.RUN_KEYS, *section.trade_off))
     for figure in figures:

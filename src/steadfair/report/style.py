@@ -13,7 +13,6 @@ from matplotlib.figure import Figure
 _GREY, _BLACK = "#7f7f7f", "#000000"
 _COLOURS = ["#E69F00", "#56B4E9", "#009E73", "#0072B2", "#D55E00", "#CC79A7"]
 _ORANGE, _SKY, _GREEN, _BLUE, _RED, _PURPLE = _COLOURS
-_SMALL_TEXT = ("xtick.labelsize", "ytick.labelsize", "legend.fontsize")
 _LOOKS = {
     "old": (_GREY, "X"),
     "naive": (_RED, "o"),
@@ -56,10 +55,10 @@ def marker(method: str) -> str:
 def use_style() -> None:
     """seaborn's look, from the sheets that matplotlib ships: seaborn takes a second to import."""
     matplotlib.style.use(["seaborn-v0_8-whitegrid", "seaborn-v0_8-paper"])
-    matplotlib.rcParams.update(
-        {"font.family": "DejaVu Sans", "font.size": 10, "axes.labelsize": 10}
-    )
-    matplotlib.rcParams.update(dict.fromkeys(_SMALL_TEXT, 9.2) | {"axes.titlesize": 10})
+    matplotlib.rc("font", family="DejaVu Sans", size=10)
+    matplotlib.rc("axes", labelsize=10, titlesize=10)
+    matplotlib.rc(("xtick", "ytick"), labelsize=9.2)
+    matplotlib.rc("legend", fontsize=9.2)
     # Users' names may hold dollar signs, and equal figures should give equal files.
     matplotlib.rcParams.update({"text.parse_math": False, "svg.hashsalt": "0", "pdf.fonttype": 42})
 
