@@ -2,6 +2,9 @@
 # method, then a hash of its settings, code and inputs. So a changed job has a new file.
 
 SCRIPTS = str(RUN.scripts)
+# Snakemake runs a module's commands with the module's names, but logs them with the main file's.
+for name in "PYTHON", "SCRIPTS":
+    workflow.modifier_stack[0].globals.setdefault(name, globals()[name])
 
 
 wildcard_constraints:

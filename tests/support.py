@@ -90,6 +90,13 @@ def three_studies(seeds=1):
     )
 
 
+def four_studies(seeds=1):
+    found = three_studies(seeds)
+    old = {"model": "logistic", "rows": 100, "features": ["income"], "params": {"C": 1}}
+    joint = {"kind": "joint", "datasets": ["loans"], "old": old, "limits": {"flip_gap": 0.3}}
+    return found | {"studies": found["studies"] | {"ship": joint}}
+
+
 def config(seeds=1, dataset=None, **study):
     return {
         "seeds": seeds,

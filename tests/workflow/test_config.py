@@ -82,7 +82,7 @@ def test_faults_are_named_before_any_job(project, settings, message):
 def test_shipped_configs_are_valid_and_their_record_is_the_same_config(path):
     found = load_config([path])
     record = yaml.safe_load(yaml.safe_dump(found.model_dump(mode="json")))
-    assert parse_config(record) == found
+    assert parse_config(record).model_dump() == found.model_dump()
 
 
 @pytest.mark.parametrize(

@@ -75,7 +75,7 @@ def test_delete_all_output_leaves_no_result_and_every_file_of_the_users(copy):
 
 def test_the_docs_own_rule_runs_with_steadfair_as_a_module(copy):
     (text,) = re.findall(r"```snakemake\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.S)
-    (copy / "Snakefile").write_text(text)
+    (copy / "Snakefile").write_text(f"SCRIPTS = 'my own'\n{text}")
     (copy / "config.yaml").rename(copy / "study.yaml")
     write_project(copy, release())
     command(copy, "snakemake", "--cores", "2", "scored.csv")

@@ -1,11 +1,13 @@
 """The package in new environments."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tomllib
 
 import pytest
+from browser import opened, scorecards_fit
 from support import ROOT, three_studies, write_project
 
 pytestmark = pytest.mark.slow
@@ -39,8 +41,12 @@ def test_an_installed_package_runs_the_demo(call, source):
         (package,) = call.folder.glob("*.whl")
     call(*PIP, "install", "--no-compile", "--constraint", ROOT / "constraints.txt", package)
     call("env/bin/steadfair", "run")
-    assert len(list(call.folder.glob("results/*/runs.csv"))) >= 4
-    assert (call.folder / "results/report.html").is_file()
+    studies = len(list(call.folder.glob("results/*/runs.csv")))
+    assert studies >= 5 and (call.folder / "results/report.html").is_file()
+    if shutil.which("chromium"):
+        with opened(call.folder / "results/report.html", 1280) as page:
+            scorecards_fit(page, studies)
+            assert "joint" in page.locator(".scorecard .model").first.inner_text()
 
 
 def test_the_lowest_versions_that_pyproject_allows_work(call):

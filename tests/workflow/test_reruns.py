@@ -2,32 +2,45 @@
 
 import json
 import os
+import pickle
 import shutil
 import subprocess
 import sys
 
 import pytest
-from support import ROOT, config, loans, plan, three_studies
+from support import ROOT, config, four_studies, loans, plan
 
+from steadfair import InputError
 from steadfair.data.config import DatasetConfig
 from steadfair.workflow.config import STUDIES, Config
 from steadfair.workflow.reference import keys
 
 # Each names a step and all that come after it.
-REPORT = {"report", "publish"}
-TABLES = REPORT | {"aggregate"}
+REPORT = {"report"}
+TABLES = REPORT | {"aggregate", "publish", "draw"}
 AUDIT = TABLES | {"update_evaluate"}
 SELECT = AUDIT | {"update_fit"}
 WEIGHTS = SELECT | {"update_tune_weights"}
 OLD = WEIGHTS | {"update_old"}
 TUNE = WEIGHTS | {"update_tune"}
 ATTACK = TABLES | {"robust_evaluate"}
+OWN = TABLES | {"robust_own"}
 ROBUST_FIT = ATTACK | {"robust_fit"}
 ROBUST_TUNE = ROBUST_FIT | {"robust_tune"}
 POISON_FIT = TABLES | {"poison_fit", "poison_evaluate"}
-STUDY = {"update": OLD | TUNE, "robust": ROBUST_TUNE, "poison": POISON_FIT}
+POISON_SWEEP = POISON_FIT | {"poison_sweep"}
+JOINT_FIT = TABLES | {"joint_fit", "joint_evaluate"}
+JOINT_OLD = JOINT_FIT | {"update_old"}
+JOINT_LABELS = JOINT_FIT | {"joint_labels"}
+STUDY = {
+    "update": OLD | TUNE,
+    "robust": ROBUST_TUNE,
+    "poison": POISON_SWEEP,
+    "joint": JOINT_OLD | JOINT_LABELS,
+}
 SPLIT = {"split"}.union(*STUDY.values())
 PREPARE = SPLIT | {"prepare"}
+REFUSED = None
 
 
 def edit(value, reruns, **before):
@@ -36,6 +49,7 @@ def edit(value, reruns, **before):
 
 
 ADULT = {"builtin": "adult", "path": None}
+EACH = {"each": ["region", "marked"]}
 DATASET = {
     "builtin": edit("german", PREPARE | {"download"}, **ADULT),
     "path": edit("other.csv", PREPARE),
@@ -48,6 +62,16 @@ DATASET = {
     "groups.below": edit(
         {"a": {"below": 2}, "b": "rest"}, PREPARE, groups={"a": {"below": 1}, "b": "rest"}
     ),
+    "sensitive.each": edit({"each": ["region", "marked"]}, PREPARE),
+    "sensitive.pairs": edit(EACH | {"pairs": True}, PREPARE, sensitive=EACH),
+    "bands": edit({"debt": [21]}, PREPARE, sensitive="debt", bands={"debt": [20]}),
+    "min_group": edit(50, PREPARE),
+    "ignore": edit(["withdrawn"], PREPARE),
+    "weight": edit("score", PREPARE),
+    "identifier": edit("person", PREPARE),
+    "missing": edit(["-9"], PREPARE),
+    "categories": edit(["debt"], PREPARE),
+    "extremes": edit(["debt"], PREPARE),
     "features": edit(["income"], PREPARE),
     "drop": edit(["town"], PREPARE),
     "use_sensitive": edit(True, PREPARE),
@@ -68,51 +92,66 @@ def shared(kind):
         "datasets": edit(["loans", "other"], STUDY[kind] | {"prepare", "split"}),
         "test_share": edit(0.2, STUDY[kind] | {"split"}),
         "rows": edit(300, STUDY[kind] | {"split"}),
-        "split": edit("random", set()),
+        "split": edit("random", TABLES),
         # A column that one study splits by is an input to none.
         "split.time": edit({"time": "day"}, PREPARE),
         "split.person": edit({"person": "person"}, PREPARE),
     }
 
 
-def side(name, reruns):
+def cut_offs(key, changed):
+    rules = ("at_least", "below", "at_most", "highest", "lowest")
+    found = {f"{key}.{rule}": changed({rule: 0.3}, {rule: 0.4}) for rule in rules}
+    return found | {key: changed({"at_least": 0.3}, {"highest": 0.3})}
+
+
+def side(name, reruns, everything, **beside):
     model = {"model": "linear_svm"}
     columns = {"predictions": "production", "scores": "score", "trained_on": "none"}
+    scores = {"scores": "score", "trained_on": "none"}
     file = {"file": "a.skops", "trained_on": "none"}
-    reruns_outside = reruns - {"update_tune_weights"}
+    unweighted = {"update_tune_weights"} if beside else set()
+    outside = reruns - unweighted - {"update_tune"}
+    prepare = PREPARE - unweighted - ({"update_tune"} if name == "new" else set())
 
     def changed(before, reruns, **change):
-        return edit(before | change, reruns, **{name: before, "methods": ["naive"]})
+        return edit(before | change, reruns, **{name: before}, **beside)
 
     def trained(reruns, **change):
         return edit(model | change, reruns, **{name: model})
 
-    outside = PREPARE - {"update_tune_weights"}
     return {
-        name: edit({"model": "logistic"}, STUDY["update"] if name == "old" else reruns),
+        name: edit({"model": "logistic"}, everything if name == "old" else reruns),
         f"{name}.model": trained(reruns, model="rbf_svm"),
         f"{name}.params": trained(reruns, params={"C": 3}),
         f"{name}.grid": trained(reruns, grid={"C": [1, 3]}),
         f"{name}.features": trained(reruns, features=["debt"]),
         # The old model's rows never validate; the new model's are the split's.
-        f"{name}.rows": trained(
-            STUDY["update"] | ({"split"} if name == "new" else set()), rows=200
+        f"{name}.rows": trained(everything | ({"split"} if name == "new" else set()), rows=200),
+        f"{name}.predictions": changed(columns, prepare, predictions="candidate"),
+        f"{name}.scores": changed(columns, prepare, scores="debt"),
+        f"{name}.trained_on": changed(columns, prepare, trained_on="marked"),
+        f"{name}.file": changed(file, outside, file="b.skops"),
+        f"{name}.favourable": changed(file, outside, favourable=1),
+        f"{name}.trust": changed(file, outside, trust=["a.B"]),
+        **cut_offs(
+            f"{name}.accept",
+            lambda was, now: changed(scores | {"accept": was}, outside, accept=now),
         ),
-        f"{name}.predictions": changed(columns, outside, predictions="candidate"),
-        f"{name}.scores": changed(columns, outside, scores="debt"),
-        f"{name}.trained_on": changed(columns, outside, trained_on="marked"),
-        f"{name}.file": changed(file, reruns_outside, file="b.skops"),
-        f"{name}.favourable": changed(file, reruns_outside, favourable=1),
-        f"{name}.trust": changed(file, reruns_outside, trust=["a.B"]),
     }
 
 
 UPDATE = {
-    **side("old", OLD),
-    **side("new", TUNE),
+    **side("old", OLD, STUDY["update"], methods=["naive"]),
+    **side("new", TUNE, STUDY["update"], methods=["naive"]),
     "methods": edit(["naive", "tuned", "weighted", "hold"], SELECT),
     "notions": edit(["dp", "eo"], WEIGHTS),
-    "max_gap": edit(0.1, AUDIT),
+    "max_gap": edit(0.1, SELECT),
+    "max_flip_rate": edit(0.1, SELECT),
+    "min_ratio": edit(0.8, SELECT),
+    "max_ratio_drop": edit(0.1, SELECT, max_gap=0.1),
+    "cost_ratio": edit(5, SELECT),
+    "explain": edit(True, AUDIT),
     "metric": edit("accuracy", SELECT),
     "select": edit({"tolerance": 0.1}, SELECT),
     "select.keep_gain": edit({"keep_gain": 0.5}, SELECT),
@@ -121,7 +160,25 @@ UPDATE = {
     "search": edit("refine", TUNE),
     "extra_weights": edit([1, 2], WEIGHTS),
 }
+MINE = {"file": "a.skops", "trained_on": "none"}
+
+
+def own(before=MINE, reruns=OWN, **change):
+    return edit({"mine": before | change}, reruns, own={"mine": before})
+
+
 ROBUST = {
+    "norm": edit("box", ROBUST_TUNE),
+    "budgets": edit({"debt": 2}, ROBUST_TUNE, budgets={"debt": 1}),
+    "monotone": edit({"debt": "down"}, ROBUST_TUNE, models="trees"),
+    "own": edit({"mine": MINE, "more": MINE}, OWN, own={"mine": MINE}),
+    "own.file": own(file="b.skops"),
+    "own.trained_on": own(reruns=PREPARE | OWN, trained_on="marked"),
+    "own.favourable": own(favourable=1),
+    "own.features": own(features=["debt"]),
+    "own.trust": own(trust=["a.B"]),
+    **cut_offs("own.accept", lambda was, now: own(MINE | {"accept": was}, accept=now)),
+    "trees": edit({"rounds": 5}, TABLES),
     "models": edit(["linear", "kernel"], ROBUST_TUNE),
     "methods": edit(["erm", "rerm", "rferm"], ROBUST_FIT),
     "notions": edit(["eo"], ROBUST_FIT),
@@ -131,64 +188,93 @@ ROBUST = {
     "train_rho": edit(0.5, ROBUST_TUNE),
     "rhos": edit([0, 0.25, 0.5], ATTACK),
     "folds": edit(4, ROBUST_TUNE),
-    "linear": edit({"C": [1, 0.1]}, REPORT),  # the same values
+    "linear": edit({"C": [1, 0.1]}, TABLES),  # the same values
     "linear.C": edit({"C": [1, 2]}, ROBUST_TUNE),
-    "kernel": edit({"C": [1, 2]}, REPORT),  # no kernel model is trained
-    "neural": edit({"C": [1, 2]}, REPORT),
+    "kernel": edit({"C": [1, 2]}, TABLES),  # no kernel model is trained
+    "neural": edit({"C": [1, 2]}, TABLES),
     **{
         f"{family}.{key}": edit({key: value}, ROBUST_TUNE, models=family)
         for family, settings in {
             "kernel": {"C": [1, 2], "gamma": [1, 2], "landmarks": 50},
             "neural": {"C": [1, 2], "hidden": [4]},
+            "trees": {"leaves": [3, 5], "rounds": 5},
         }.items()
         for key, value in settings.items()
     },
 }
 
 
-def attack(before, **change):
-    before = before | {"share": 0.1}
-    return edit([before | change], POISON_FIT, attacks=[before])
+def attacks(reruns):
+    def attack(before, **change):
+        before = before | {"share": 0.1}
+        return edit([before | change], reruns, attacks=[before])
+
+    region = {"kind": "region", "column": "income", "end": "low"}
+    return {
+        "attacks": edit([{"kind": "random", "share": 0.1}], reruns),
+        "attacks.kind": attack({"kind": "margin"}, kind="random"),
+        "attacks.share": attack({"kind": "margin"}, share=0.2),
+        "attacks.group": attack({"kind": "random"}, group="south"),
+        "attacks.label": attack({"kind": "random"}, label="favourable"),
+        "attacks.column": attack(region, column="debt"),
+        "attacks.end": attack(region, end="high"),
+        "clean_shares": edit([0.02], reruns),
+    }
 
 
-REGION = {"kind": "region", "column": "income", "end": "low"}
+TRUSTED = {"trusted": "marked", "attacks": None, "clean_shares": None}
 POISON = {
-    "attacks": edit(["none"], POISON_FIT),
-    "attacks.kind": attack({"kind": "margin"}, kind="random"),
-    "attacks.share": attack({"kind": "margin"}, share=0.2),
-    "attacks.group": attack({"kind": "random"}, group="south"),
-    "attacks.label": attack({"kind": "random"}, label="favourable"),
-    "attacks.column": attack(REGION, column="debt"),
-    "attacks.end": attack(REGION, end="high"),
-    "clean_shares": edit([0.05], POISON_FIT),
-    "trusted": edit("production", PREPARE, trusted="marked", attacks=None, clean_shares=None),
-    "methods": edit(["plain", "mi"], POISON_FIT),
-    "notions": edit(["eodds"], POISON_FIT),
+    **attacks(POISON_SWEEP),
+    "model": edit("trees", POISON_SWEEP, methods=["plain"]),
+    "trusted": edit("production", PREPARE | {"poison_suspects"}, **TRUSTED),
+    "mended_table": edit(True, TABLES | {"poison_suspects", "poison_evaluate"}, **TRUSTED),
+    "methods": edit(["plain", "mi"], POISON_SWEEP),
+    "notions": edit(["eodds"], POISON_SWEEP),
     "max_gap": edit(0.1, POISON_FIT),
-    "hidden": edit([4], POISON_FIT),
-    "steps": edit(700, POISON_FIT),
-    "robustness": edit(0.5, POISON_FIT, methods=["fr_train"]),
-    "folds": edit(4, POISON_FIT, methods=["repair"]),
+    "hidden": edit([4], POISON_SWEEP),
+    "steps": edit(700, POISON_SWEEP),
+    "robustness": edit(0.5, POISON_SWEEP, methods=["fr_train"]),
+    "folds": edit(4, POISON_SWEEP, methods=["repair"]),
+}
+LIMITS = ("flip_gap", "acceptance_gap", "min_ratio", "robust_gap")
+JOINT = {
+    **side("old", JOINT_OLD, JOINT_OLD),
+    **attacks(JOINT_LABELS),
+    **cut_offs("accept", lambda was, now: edit(now, JOINT_FIT, accept=was)),
+    **{f"accept.{rule}": edit({rule: 0.3}, REFUSED) for rule in ("below", "at_most", "lowest")},
+    **{f"limits.{limit}": edit({limit: 0.6}, JOINT_FIT, limits={limit: 0.5}) for limit in LIMITS},
+    "limits": edit({"min_ratio": 0.5}, JOINT_FIT),
+    "rho": edit(0.2, JOINT_FIT),
+    "norm": edit("box", JOINT_FIT, rho=0.1),
+    "movable": edit(["debt"], JOINT_FIT, rho=0.1),
+    "budgets": edit({"debt": 2}, JOINT_FIT),
+    "monotone": edit({"debt": "down"}, JOINT_FIT, rho=0.1),
+    "trusted": edit("production", PREPARE, trusted="marked"),
+    "metric": edit("balanced_accuracy", JOINT_FIT),
+    "cost_ratio": edit(5, JOINT_FIT),
+    "max_ratio_drop": edit(0.1, JOINT_FIT),
+    "folds": edit(4, STUDY["joint"]),
 }
 TOP = {
     "output": edit("elsewhere", set()),  # the same jobs, in another folder's cache
     "seeds": edit(2, SPLIT),
-    "datasets": edit({"loans": three_studies()["datasets"]["loans"]}, REPORT),
-    "studies": edit({"upgrade": three_studies()["studies"]["upgrade"]}, REPORT),
+    "datasets": edit({"loans": four_studies()["datasets"]["loans"]}, REPORT),
+    "studies": edit({"upgrade": four_studies()["studies"]["upgrade"]}, REPORT),
 }
-NAMES = {"update": "upgrade", "robust": "attack", "poison": "tamper"}
+NAMES = {"update": "upgrade", "robust": "attack", "poison": "tamper", "joint": "ship"}
 EDITS = {
     "top": TOP,
     "dataset": DATASET,
     "update": shared("update") | UPDATE,
     "robust": shared("robust") | ROBUST,
     "poison": shared("poison") | POISON,
+    "joint": shared("joint") | JOINT,
 }
 SCHEMAS = {"top": Config, "dataset": DatasetConfig, **STUDIES}
 
 
 def files(planned):
-    return {(step, key) for step, jobs in planned["jobs"].items() for key in jobs}
+    return {(job.step, job.key) for job in planned.by_name.values()}
 
 
 def rerun(before, after):
@@ -196,7 +282,7 @@ def rerun(before, after):
 
 
 def configured(part, changes):
-    settings = three_studies()
+    settings = four_studies()
     settings["datasets"]["other"] = settings["datasets"]["loans"] | {"path": "other.csv"}
     places = {"top": settings, "dataset": settings["datasets"]["loans"]}
     place = places.get(part) or settings["studies"][NAMES[part]]
@@ -218,13 +304,18 @@ def test_every_key_of_the_schema_reruns_what_depends_on_it(project, part, key):
         (project / name).write_text(name)
     value, expected, before = EDITS[part][key]
     after = before | {key.partition(".")[0]: value}
-    assert rerun(configured(part, before), configured(part, after)) == expected
+    if expected is REFUSED:
+        with pytest.raises(InputError, match=key.partition(".")[0]):
+            configured(part, after)
+    else:
+        assert rerun(configured(part, before), configured(part, after)) == expected
 
 
 def test_a_new_seed_computes_that_seed_alone(project):
-    before, after = plan(three_studies(seeds=[0, 1])), plan(three_studies(seeds=[0, 1, 7]))
-    fresh = {(step, key) for step, key in files(after) - files(before) if step not in TABLES}
-    assert fresh and all("seed 7" in after["jobs"][step][key]["title"] for step, key in fresh)
+    before, after = plan(four_studies(seeds=[0, 1])), plan(four_studies(seeds=[0, 1, 7]))
+    fresh = [job for name, job in after.by_name.items() if name not in before.by_name]
+    assert {job.step for job in fresh} == SPLIT
+    assert all("seed 7" in job.title for job in fresh if job.step not in TABLES)
 
 
 @pytest.mark.parametrize("name", ["loans.csv", "a.skops"])
@@ -240,11 +331,12 @@ def test_a_file_counts_by_its_content_and_not_its_date(project, name):
 
 
 PLAN = """
-import json, sys
+import json, pickle, sys
 from pathlib import Path
 from steadfair.workflow.config import parse_config
 from steadfair.workflow.plan import make_plan
-print(json.dumps(make_plan(parse_config(json.loads(sys.argv[1])), Path("workflow_scripts"))))
+plan = make_plan(parse_config(json.loads(sys.argv[1])), Path("workflow_scripts"))
+sys.stdout.buffer.write(pickle.dumps(plan))
 """
 
 
@@ -253,7 +345,7 @@ def test_an_edit_to_what_the_users_own_model_imports_reruns_it(project):
         (project / "own_settings.py").write_text(f"C = {strength}")
         scripts = PLAN.replace("workflow_scripts", str(ROOT / "workflow_scripts"))
         command = [sys.executable, "-c", scripts, json.dumps(config(new={"model": "own.Model"}))]
-        return json.loads(subprocess.check_output(command))
+        return pickle.loads(subprocess.check_output(command))
 
     imports = "from sklearn.linear_model import LogisticRegression as Model\nimport own_settings"
     (project / "own.py").write_text(imports)
@@ -262,24 +354,26 @@ def test_an_edit_to_what_the_users_own_model_imports_reruns_it(project):
 
 def test_an_edit_to_the_code_reruns_the_steps_that_import_it(project):
     def planned():
-        command = [sys.executable, "-c", PLAN, json.dumps(three_studies())]
-        return json.loads(subprocess.check_output(command))  # it imports the copy
+        command = [sys.executable, "-c", PLAN, json.dumps(four_studies())]
+        return pickle.loads(subprocess.check_output(command))  # it imports the copy
 
     shutil.copytree(ROOT / "src" / "steadfair", "steadfair")
     shutil.copytree(ROOT / "workflow_scripts", "workflow_scripts")
     before = planned()
-    assert files(before) == files(plan(three_studies()))
+    assert files(before) == files(plan(four_studies()))
     for path, line, expected in [
         ("steadfair/svm/fit.py", "# a comment", set()),
         ("steadfair/svm/fit.py", "EDITED = 1", STUDY["update"]),
         ("steadfair/update/selection.py", "EDITED = 1", SELECT),
         ("steadfair/robust/assessment.py", "EDITED = 1", ATTACK),
-        ("steadfair/poison/methods/kde.py", "EDITED = 1", POISON_FIT),
-        ("steadfair/report/templates/report.html", "<p>", REPORT),
+        ("steadfair/poison/methods/kde.py", "EDITED = 1", POISON_SWEEP),
+        ("steadfair/report/templates/report.html", "<p>", TABLES - {"aggregate"}),
         ("workflow_scripts/split.py", "EDITED = 1", SPLIT),
     ]:
         with (project / path).open("a") as file:
             print(line, file=file)
         after = planned()
-        assert rerun(before, after) == expected, path
+        # The joint study is made of the others' parts, so an edit to theirs may reach it.
+        assert expected <= rerun(before, after) <= expected | STUDY["joint"], path
+        assert expected or not rerun(before, after)
         before = after

@@ -69,7 +69,7 @@ def test_a_run_publishes_tables_models_and_its_record(finished):
         assert f"\n{study}: " in printed
     assert "Report: results/report.html" in printed
     record = json.loads((results / "run.json").read_text())
-    assert record["config"]["studies"]["upgrade"]["select"]["keep_gain"] == 0.9
+    assert record["config"]["studies"]["upgrade"]["max_ratio_drop"] == 0.02
     assert record["libraries"]["pandas"] == pd.__version__
     assert list(record["data"]) == ["loans"]
 

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import time
 from contextlib import suppress
+from itertools import product
 
 import psutil
 import pytest
@@ -15,6 +16,7 @@ from support import (
     STEADFAIR,
     figures,
     loans,
+    release,
     steadfair,
     three_studies,
     write_project,
@@ -101,19 +103,49 @@ def test_two_runs_at_once(tmp_path, uninterrupted):
 
 FULL_DISK = """
 mount -t tmpfs -o size=400k none results || exit 99
-"$@" && exit 1
+"$@" config.yaml && exit 1
 ls results > left.txt; find results -name '*.partial' >> left.txt
-mount -o remount,size=100m results && "$@" && cp -r results resumed
+mount -o remount,size=100m results && "$@" config.yaml && cp -r results resumed
 """
 
 
-def test_a_full_disk_gives_an_error_and_the_run_resumes(tmp_path, uninterrupted):
+# With less and less missing, the disk fills at each stage of publishing, Snakemake's own included.
+FULL_WHILE_PUBLISHING = """
+mount -t tmpfs -o size=20m none disk || exit 99
+cp config.yaml loans.csv disk && cd disk
+"$@" config.yaml && cp -r results/upgrade ../before || exit 1
+cp config.yaml other.yaml
+for free in 30 60 90 150; do
+  fallocate -l $(( $(df -k --output=avail . | tail -1) - free ))k filler
+  "$@" other.yaml
+  rm filler
+  cp -r results/upgrade ../after$free
+done
+"""
+
+
+def with_own_mounts(folder, script):
     private = ["unshare", "--mount", "--map-root-user"]
     if not shutil.which("unshare") or subprocess.run([*private, "true"]).returncode:
         pytest.skip("needs a private mount namespace")
+    command = [*private, "sh", "-c", script, "sh", *STEADFAIR, "run"]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+
+
+def test_a_full_disk_never_takes_down_the_earlier_results(tmp_path):
+    (write_project(tmp_path, release()) / "disk").mkdir()
+    done = with_own_mounts(tmp_path, FULL_WHILE_PUBLISHING)
+    assert done.returncode == 0 and "No space left on device" in done.stderr, done.stderr
+    before, afters = tmp_path / "before", list(tmp_path.glob("after*"))
+    assert len(afters) == 4
+    for after, path in product(afters, before.rglob("*.*")):
+        content = (after / path.relative_to(before)).read_bytes()
+        assert content.replace(b"other.yaml", b"config.yaml") == path.read_bytes(), (after, path)
+
+
+def test_a_full_disk_gives_an_error_and_the_run_resumes(tmp_path, uninterrupted):
     (write_project(tmp_path, three_studies()) / "results").mkdir()
-    command = [*private, "sh", "-c", FULL_DISK, "sh", *STEADFAIR, *RUN]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    done = with_own_mounts(tmp_path, FULL_DISK)
     assert done.returncode == 0 and "No space left on device" in done.stderr, done.stderr
     left = (tmp_path / "left.txt").read_text()
     assert "report.html" not in left and "partial" not in left

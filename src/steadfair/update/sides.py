@@ -59,7 +59,7 @@ class ModelConfig(Schema):
     )
     params: dict[str, Parameter] = Field({}, description="Fixed parameters.")
     grid: dict[str, Several[Parameter]] = Field(
-        {}, description="TunedGrid parameters. Each replaces that axis of the model's default grid."
+        {}, description="Tuned parameters. Each replaces that axis of the model's default grid."
     )
     rows: RowCount | None = Field(None, description="Its training rows. All by default.")
     features: Several[Text] | None = Field(None, description="Its inputs. All by default.")
