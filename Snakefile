@@ -1,5 +1,7 @@
 # steadfair's workflow. rules/ holds the pipeline, and docs/architecture.md explains the cache.
 
+import atexit
+import gc
 import os
 import sys
 from pathlib import Path
@@ -10,6 +12,7 @@ from steadfair.workflow.run import Run, plan_of
 
 ROOT = Path(str(workflow.current_basedir))
 PLAN_VARIABLE = f"STEADFAIR_PLAN_{__name__}"  # as a module, each use has its own
+atexit.register(gc.freeze)  # spares Python's last, slow collection
 
 try:
     if not workflow.is_main_process:

@@ -1,5 +1,7 @@
 """The `steadfair` command. Each subcommand imports what is heavy only when it runs."""
 
+import atexit
+import gc
 import io
 import sys
 import traceback
@@ -78,6 +80,7 @@ app.command()(prune)
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # else the last collection walks every library, for 0.15 s
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a group's name may be in any script
     app()

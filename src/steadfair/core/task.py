@@ -1,5 +1,7 @@
 """A job while it runs: its settings, its files, its log, and the saving of its result."""
 
+import atexit
+import gc
 import json
 import os
 import sys
@@ -77,6 +79,7 @@ def run(step: Callable[[Task], object]) -> None:
 
     Standard input holds the job's title, settings and hash of code, as JSON.
     """
+    atexit.register(gc.freeze)  # else the last collection walks every library, for 0.15 s
     job, files = json.load(sys.stdin), _by_role(sys.argv[2:])
     task = Task(job["settings"], files, int(sys.argv[1]), job["title"], os.fdopen(os.dup(2), "w"))
     try:
