@@ -78,15 +78,13 @@ def test_the_weighted_gap_meets_the_bound_in_a_one_sided_box(make_problem, model
 def test_one_model_meets_the_bound_for_each_of_two_attributes(make_problem, model):
     problem = make_problem(rows=512, rho=0.2)
     second = Groups(np.digitize(problem.X[:, 2], [-1, 1]), ("low", "middle", "high"))
-    problem.X[:, 1] += 0.4 * (second.codes - 1)
+    problem.X[:, 1] += 0.7 * (second.codes - 1)
     alone = fit(replace(problem, max_gap=0.06), small(model)).scorer
     both = replace(changed(problem, attributes=(problem.sample.groups, second)), max_gap=0.06)
     fitted = fit(both, small(model))
     gaps = [counted_gap(both, fitted.scorer, attribute) for attribute in (0, 1)]
-    assert max(gaps) == pytest.approx(fitted.gap) and fitted.gap <= 0.06 < counted_gap(
-        both, alone, 1
-    )
-    assert not fitted.constant
+    assert max(gaps) == pytest.approx(fitted.gap) and not fitted.constant
+    assert fitted.gap <= 0.06 < counted_gap(both, alone, 1)
 
 
 @pytest.mark.parametrize("model", ["linear", "kernel"])

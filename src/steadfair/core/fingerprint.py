@@ -26,7 +26,6 @@ LIBRARIES = {
     "matplotlib": ("matplotlib",),
     "numba": ("numba", "llvmlite"),
     "numpy": ("numpy",),
-    "optax": ("optax",),
     "pandas": ("pandas", "pyarrow"),
     "pyarrow": ("pyarrow",),
     "python_calamine": ("python-calamine",),

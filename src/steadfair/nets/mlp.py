@@ -1,6 +1,6 @@
 """Dense ReLU networks in JAX. With no hidden layer, the network is a linear model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import jax
@@ -25,17 +25,33 @@ def init_layers(key: jax.Array, sizes: Sequence[int]) -> Layers:
     return [*layers, (jnp.zeros((sizes[-2], sizes[-1])), jnp.zeros(sizes[-1]))]
 
 
-def outputs(layers: Layers, X: jax.Array) -> jax.Array:
-    """Every output of the last layer: (rows, outputs)."""
+def forward(layers: Layers, X: jax.Array) -> jax.Array:
+    """One logit for each row."""
     for W, b in layers[:-1]:
         X = jax.nn.relu(X @ W + b)
     W, b = layers[-1]
-    return X @ W + b
+    return (X @ W + b)[..., 0]
 
 
-def forward(layers: Layers, X: jax.Array) -> jax.Array:
-    """One logit for each row."""
-    return outputs(layers, X)[..., 0]
+def adam(
+    gradient: Callable[[Layers, int], Layers], layers: Layers, rate: float, steps: int
+) -> Layers:
+    """Adam (Kingma and Ba, 2015) with its usual constants, and a rate that falls evenly to 0."""
+
+    def update(step: int, state: tuple[Layers, Layers, Layers]) -> tuple[Layers, Layers, Layers]:
+        layers, means, squares = state
+        slopes = gradient(layers, step)
+        means = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, means, slopes)
+        squares = jax.tree.map(lambda v, g: 0.999 * v + 0.001 * g**2, squares, slopes)
+
+        def moved(w: jax.Array, m: jax.Array, v: jax.Array) -> jax.Array:
+            m, v = m / (1 - 0.9 ** (step + 1)), v / (1 - 0.999 ** (step + 1))
+            return w - rate * (1.0 - step / steps) * m / (jnp.sqrt(v) + 1e-8)
+
+        return jax.tree.map(moved, layers, means, squares), means, squares
+
+    zeros = jax.tree.map(jnp.zeros_like, layers)
+    return jax.lax.fori_loop(0, steps, update, (layers, zeros, zeros))[0]
 
 
 def to_scorer(layers: Layers) -> Linear | Network:

@@ -5,10 +5,9 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 
 from steadfair.models.kinds import Scorer
-from steadfair.nets.mlp import Layers, forward, init_layers, to_scorer
+from steadfair.nets.mlp import Layers, adam, forward, init_layers, to_scorer
 from steadfair.robust.problem import Fit, RobustProblem
 from steadfair.robust.reach import Norm
 from steadfair.robust.search import search_multipliers
@@ -88,16 +87,11 @@ def _train(
         size = sum(jnp.sum(W**2) for W, _ in layers)
         return jnp.mean(weights * loss + term) + (ridge * size + stiffness * lean**2) / 2
 
-    adam = optax.adam(lambda step: rate * (1.0 - step / steps))
-
-    def update(step: int, state: tuple[Layers, optax.OptState]) -> tuple[Layers, optax.OptState]:
-        layers, moments = state
+    def gradient(layers: Layers, step: int) -> Layers:
         rows = jax.random.randint(jax.random.fold_in(key, step), (_BATCH,), 0, count)
-        gradient = jax.grad(cost)(layers, *(part[rows] for part in data))
-        change, moments = adam.update(gradient, moments)
-        return optax.apply_updates(layers, change), moments
+        return jax.grad(cost)(layers, *(part[rows] for part in data))
 
-    return jax.lax.fori_loop(0, steps, update, (layers, adam.init(layers)))[0]
+    return adam(gradient, layers, rate, steps)
 
 
 def _padded(values: np.ndarray) -> jax.Array:
