@@ -106,6 +106,35 @@ def test_a_cut_off_accepts_its_ties(model, favourable):
     check(found, lambda X: model.predict_proba(X)[:, favourable] >= 0.75, NUMBERS)
 
 
+def test_a_zero_moves_though_xgboost_reads_it_from_a_sparse_table_as_missing():
+    X = MIXED.assign(income=(MIXED["income"] - MIXED["income"].median().round()) // 2)
+    X = X.assign(debt=X["debt"].where(X["debt"] > X["debt"].median(), 0))
+    steps = encoded("passthrough").set_params(sparse_threshold=1)
+    model = make_pipeline(steps, XGBClassifier(n_estimators=10, n_jobs=1)).fit(X, Y)
+    check(attacked(model, X), lambda X: model.predict(X) == 1, X)
+
+
+def test_trees_on_unscaled_columns_move_in_standard_deviations():
+    X = NUMBERS * 1000
+    spreads, options = X.std(ddof=0), {"rhos": [0.25], "norm": "box"}
+    theirs = HistGradientBoostingClassifier(max_iter=10).fit(X, Y)
+    with pytest.warns(UserWarning, match="rho is taken in each column's standard deviations"):
+        found = attacked(theirs, X, budgets=None, **options).figures
+    assert found.equals(attacked(theirs, X, budgets=spreads, **options).figures)
+    assert found["robust_accuracy"].item() < found["accuracy"].item() - 0.03
+    with pytest.warns(UserWarning, match="standard deviations"):
+        ours = RobustFairClassifier("trees", 0.25, norm="box", leaves=4).fit(X, Y, TABLE["region"])
+    found = attacked(ours, X, budgets=None, **options).figures
+    assert found.equals(attacked(ours, X, budgets=spreads, **options).figures)
+
+
+def test_a_few_huge_values_do_not_reverse_a_columns_direction():
+    X = NUMBERS.copy()
+    X.loc[np.flatnonzero(Y == 0)[:4], "income"] = 999_999_999
+    model = RobustFairClassifier("trees", budgets=BUDGETS, leaves=4).fit(X, Y, TABLE["region"])
+    assert model.monotone_.tolist() == [1, -1]
+
+
 def test_columns_are_ranked_by_what_each_overturns_alone():
     model, weights = LogisticRegression().fit(NUMBERS, Y), 1 + (TABLE["town"] == "Alder")
     found = attacked(model, NUMBERS, sample_weight=weights).columns
@@ -198,6 +227,19 @@ def test_our_trees_are_exact_in_a_pipeline_and_from_their_file(tmp_path):
     with pytest.warns(UserWarning, match="no sensitive_features"):
         scaled = make_pipeline(StandardScaler(), RobustFairClassifier(rho=0.1, C=1)).fit(NUMBERS, Y)
     check(attacked(scaled, NUMBERS), lambda X: scaled.predict(X) == 1, NUMBERS)
+
+
+def test_our_trees_take_text_and_missing_cells(tmp_path):
+    X = MIXED.assign(town=TABLE["town"], age=np.where(Y.index % 3, Y.index % 50, np.nan))
+    y = Y | (X["town"] == "Alder")
+    ours = RobustFairClassifier("trees", budgets=BUDGETS, leaves=4).fit(X, y, TABLE["region"])
+    assert ours.predict(X[X["town"] == "Alder"]).all()
+    ours.save(tmp_path / "model.skops")
+    X.loc[:5, "town"] = "unseen"
+    assert np.array_equal(load_model(tmp_path / "model.skops").predict(X), ours.predict(X))
+    check(attacked(ours, X, budgets=None), lambda X: ours.predict(X) == 1, X)
+    with pytest.raises(InputError, match="'town' as a category"):
+        ours.set_params(budgets=None, movable="all").fit(X, y, TABLE["region"])
 
 
 @pytest.mark.parametrize("family", ["linear", "kernel"])

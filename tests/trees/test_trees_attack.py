@@ -20,6 +20,7 @@ from steadfair.core.errors import InputError
 from steadfair.trees.attack import attack
 from steadfair.trees.boost import Boosting, fit_trees
 from steadfair.trees.read import read_trees
+from steadfair.trees.zeros import zero_as_missing
 
 
 def brute_force(model, x, towards, down, up, norm):
@@ -139,7 +140,7 @@ def test_a_librarys_model_is_read_exactly_and_its_examples_hold(name):
         on_edges.iloc[:, j] = np.resize([*cuts, *np.nextafter(cuts, np.inf)], len(frame))
     for rows in (frame, on_edges):
         own = model.predict_proba(rows)[:, 1]
-        assert reading.probability(reading.cells(rows)) == pytest.approx(own, abs=1e-6)
+        assert reading.probability(trees.score(reading.cells(rows))) == pytest.approx(own, abs=1e-6)
 
     budget = np.array([4000, 0, 0.15, 0])
     for norm, cutoff, inclusive in [("box", 0.5, False), ("l2", 0.5, True), ("box", 0.7, False)]:
@@ -154,15 +155,20 @@ def test_a_librarys_model_is_read_exactly_and_its_examples_hold(name):
         ).all()
 
 
-def test_xgboost_stops_at_its_best_round_and_takes_absent_cells_as_missing():
+def test_xgboost_stops_at_its_best_round_and_takes_a_sparse_zero_as_missing():
     frame, y = table("full")
-    X = sparse.csr_matrix(frame.to_numpy())
+    cells = frame.to_numpy(float) - frame.median().to_numpy()
+    cells[np.random.default_rng(0).random(cells.shape) < 0.2] = 0
+    cells[::7, 0] = np.nan
+    X = sparse.csr_matrix(cells)
     model = XGBClassifier(n_estimators=60, early_stopping_rounds=3, n_jobs=1)
     model.fit(X[:400], y[:400], eval_set=[(X[400:], y[400:])], verbose=False)
     reading = read_trees(model)
     assert len(reading.ensemble.roots) < model.get_booster().num_boosted_rounds()
     own = model.predict_proba(X)[:, 1]
-    assert reading.probability(reading.cells(X)) == pytest.approx(own, abs=1e-6)
+    plain, trees = reading.ensemble, zero_as_missing(reading.ensemble, np.ones(4, bool))
+    assert reading.probability(trees.score(cells)) == pytest.approx(own, abs=1e-6)
+    assert reading.probability(plain.score(cells)) != pytest.approx(own, abs=0.01)
 
 
 def test_what_cannot_be_attacked_is_refused_by_name():

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from steadfair.data.inputs import huge_values
 from steadfair.data.sample import Sample
 from steadfair.models.bounds import Bound
 from steadfair.models.costs import fit_at, fit_fair
@@ -39,6 +40,8 @@ def directions(
         part = sample.take(rows[:: 1 + len(rows) // _MOST_ROWS])
         coded = np.zeros(len(signs), bool) if categorical is None else categorical
         numbers = part.X[:, ~coded]
+        for column in numbers.T:  # or the labels of a few rows would set its sign
+            column[np.isin(column, huge_values(column))] = np.nan
         numbers = np.nan_to_num(
             (numbers - np.nanmean(numbers, 0)) / (np.nanstd(numbers, 0) + 1e-12)
         )

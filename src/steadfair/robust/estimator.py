@@ -8,7 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import validate_data
 
 from steadfair.core.errors import InputError
 from steadfair.data.encoder import Encoder, Part
@@ -19,10 +20,11 @@ from steadfair.data.sample import Sample
 from steadfair.metrics.acceptance import STRATA
 from steadfair.models.arguments import check_choice, checked_number, checked_numbers
 from steadfair.models.base import FairClassifier
+from steadfair.models.frames import dense, later_rows, learn_inputs
 from steadfair.models.kinds import Encoded
 from steadfair.robust.fit import fit
 from steadfair.robust.methods import check_choices
-from steadfair.robust.movable import by_name, check_reach, read_reach
+from steadfair.robust.movable import by_name, check_moves, in_units, read_reach
 from steadfair.robust.problem import Fit, RobustProblem
 from steadfair.robust.settings import Choices, Recipe
 from steadfair.robust.threat import Wiring
@@ -37,9 +39,9 @@ class RobustFairClassifier(FairClassifier):
 
     Parameters
     ----------
-    model : "linear", "kernel", "neural" or "trees".
+    model : "linear", "kernel", "neural" or "trees". For trees, X may hold text and missing cells.
     rho : The attacker's radius, in X's units, so standardise X first; or a multiple of `budgets`.
-        By default 0, or 1 with `budgets`.
+        Trees on unscaled columns take it in standard deviations. By default 0, or 1 with `budgets`.
     max_gap : The bound on the gap in robust acceptance between groups, on the training rows. For
         trees it is counted out of fold.
     notion : "dp", "eo" or "eodds".
@@ -128,6 +130,7 @@ class RobustFairClassifier(FairClassifier):
         max_gap = None if self.max_gap is None else checked_number("max_gap", self.max_gap, 0, 1)
         check_choices(str(self.model), str(self.relaxation), rho > 0 and max_gap is not None)
         check_choice("notion", self.notion, STRATA)
+        X = X if self._numeric_inputs else dense(X)
         sample = self._training_data(X, y, sensitive_features, sample_weight)
         problem = self._problem(sample, rho)
         if max_gap is not None and len(sample.groups.names) > 1:
@@ -143,24 +146,46 @@ class RobustFairClassifier(FairClassifier):
         self._keep(fit(problem, recipe, fold), recipe)
         return self
 
-    def _problem(self, sample: Sample[np.ndarray], rho: float) -> RobustProblem:
-        X, names, budgeted = sample.X, self._input_names(), self.budgets is not None
-        self._mean, self._scale = np.zeros(len(names)), np.ones(len(names))
-        if self.model != "trees":
-            check_extremes(X, names)
-            if budgeted:  # they are in X's own units, so no scaler can stand before the model
-                self._mean, self._scale = (
-                    X.mean(axis=0),
-                    np.where(np.ptp(X, axis=0), X.std(axis=0), 1),
-                )
-                X = (X - self._mean) / self._scale
-        wiring = Wiring(names, 1 / self._scale)
-        self.reach_ = read_reach(self.movable, self.norm, self.budgets, X, wiring, names, names)
-        self.movable_ = self.reach_.movable
+    def _encoded(self, X: Any) -> tuple[Encoder, np.ndarray]:
+        """Numbers keep their units, unless budgets in those units rule out a scaler before us."""
+        names = self._input_names()
+        if self.model == "trees":
+            encoder, table = learn_inputs(X, names, scaled=False)
+            encoder = Encoder([part | Part(mean=0.0, scale=1.0) for part in encoder.coded().parts])
+            return encoder, encoder.transform(table)
+        check_extremes(X, names)
+        if self.budgets is None:
+            return self._plain_encoder(), X
+        means, scales = X.mean(axis=0), np.where(np.ptp(X, axis=0), X.std(axis=0), 1.0)
+        parts = zip(self._plain_encoder().parts, means.tolist(), scales.tolist(), strict=True)
+        encoder = Encoder([part | Part(mean=mean, scale=scale) for part, mean, scale in parts])
+        return encoder, (X - means) / scales
+
+    def _problem(self, sample: Sample[Any], rho: float) -> RobustProblem:
+        self._encoder, X = self._encoded(sample.X)
+        wiring, names = Wiring.of(self._encoder), self._input_names()
+        reach = read_reach(self.movable, self.norm, self.budgets, X, wiring, names, wiring.sources)
+        wiring.numbers("movable", np.array(wiring.sources)[reach.movable].tolist())
         if rho > 0:
-            check_reach(X, self.reach_, budgeted)
-        reach, monotone = self.reach_.at(rho), self._directions(wiring)
-        return RobustProblem(sample.with_inputs(X), reach, notion=self.notion, monotone=monotone)
+            check_moves(reach)
+            reach = in_units(X, reach, self.model == "trees") if self.budgets is None else reach
+        self.reach_, self.movable_ = reach, reach.movable
+        return RobustProblem(
+            sample.with_inputs(X),
+            reach.at(rho),
+            notion=self.notion,
+            categorical=self._encoder.holds("codes"),
+            monotone=self._directions(wiring),
+        )
+
+    @property
+    def _numeric_inputs(self) -> bool:  # type: ignore[override]
+        return self.model != "trees"
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = not self._numeric_inputs
+        return tags
 
     def _radius(self) -> Any:
         return float(self.budgets is not None) if self.rho is None else self.rho
@@ -173,7 +198,7 @@ class RobustFairClassifier(FairClassifier):
             return None
         if self.model != "trees":
             raise InputError(f"monotone is for model='trees', not {self.model!r}.")
-        given = by_name("monotone", self.monotone, wiring.sources)
+        given = by_name("monotone", self.monotone, self._input_names())
         for name, direction in given.items():
             check_choice(f"monotone[{name!r}]", direction, ("up", "down"))
         return wiring.directions(given)
@@ -226,15 +251,17 @@ class RobustFairClassifier(FairClassifier):
             )
 
     def _model(self) -> Encoded:
-        parts = zip(
-            self._plain_encoder().parts, self._mean.tolist(), self._scale.tolist(), strict=True
-        )
-        scaled = [part | Part(mean=mean, scale=scale) for part, mean, scale in parts]
-        return Encoded(Encoder(scaled), self.scorer_)
+        return Encoded(self._encoder, self.scorer_)
 
     def _scores(self, X: Any) -> np.ndarray:
         X = self._inputs(X)
-        return self.scorer_.score(X if self.budgets is None else (X - self._mean) / self._scale)
+        if not self._numeric_inputs:
+            X = validate_data(self, dense(X), reset=False, skip_check_array=True)
+            return self._model().outputs(later_rows(X, self._input_names(), self._encoder)).score
+        if self.budgets is not None:
+            means, scales = np.array([(p["mean"], p["scale"]) for p in self._encoder.parts]).T
+            X = (X - means) / scales
+        return self.scorer_.score(X)
 
     def decision_function(self, X: Any) -> np.ndarray:
         return self._decision(self._scores(X))

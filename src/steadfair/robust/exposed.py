@@ -11,6 +11,7 @@ from steadfair.robust.decisions import Decisions, decide
 from steadfair.robust.reach import Reach
 from steadfair.robust.threat import Wiring
 from steadfair.trees.ensemble import Ensemble
+from steadfair.trees.zeros import zero_as_missing
 
 
 class Exposed(Protocol):
@@ -35,12 +36,24 @@ class ExposedScorer:
     X: np.ndarray
     wiring: Wiring
     refuses: bool = False  # above 0; negating the score instead would move its ties
+    zero_is_missing: bool = False  # as for XGBoost on a sparse table; such a cell still moves
+
+    def scores(self) -> np.ndarray:
+        return self.scorer.score(self._emptied(True) if self.zero_is_missing else self.X)
+
+    def _emptied(self, columns: np.ndarray | bool) -> np.ndarray:
+        return np.where((self.X == 0) & columns, np.nan, self.X)
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, X=self.X[rows])
 
     def decide(self, reach: Reach, threads: int = 1) -> Decisions:
-        found = decide(self.scorer, self.X, reach, threads)
+        scorer, X = self.scorer, self.X
+        if self.zero_is_missing:
+            assert isinstance(scorer, Ensemble)
+            near = reach.movable & ((reach.down >= X) & (-reach.up <= X)).any(axis=0)
+            scorer, X = zero_as_missing(scorer, near), self._emptied(~near)
+        found = decide(scorer, X, reach, threads)
         return replace(found, accepted=found.accepted ^ self.refuses)
 
     def promise(self, reach: Reach) -> np.ndarray:

@@ -88,9 +88,9 @@ def to_scorer(model: Any) -> Differentiable:
     if hasattr(model, "coef_") and hasattr(model, "intercept_"):
         return Linear(_dense(model.coef_).ravel(), float(np.ravel(model.intercept_)[0]))
     raise InputError(
-        f"Cannot attack {model!r}. These can be: LightGBM, XGBoost, scikit-learn's boosted trees "
-        "and forests, a linear classifier, an SVC with kernel 'linear' or 'rbf', an MLPClassifier, "
-        "and steadfair's own models."
+        f"Cannot attack this {type(model).__name__}. These can be: LightGBM, XGBoost, "
+        "scikit-learn's boosted trees and forests, a linear classifier, an SVC with kernel "
+        "'linear' or 'rbf', an MLPClassifier, and steadfair's own models."
     )
 
 
@@ -109,10 +109,11 @@ def _expose_classifier(model: Any, X: Any, names: list[str], cut: Cut | None) ->
         reading = read_trees(model, level, inclusive=inclusive)
         cells, slopes[list(reading.categories)] = reading.cells(X), 0.0
         slopes[[j for j, kind in enumerate(getattr(X, "dtypes", ())) if kind == "category"]] = 0.0
-        _check_same(
-            model, reading.probability(cells), model.predict_proba(X)[:, 1], "probabilities"
-        )
-        return ExposedScorer(reading.ensemble, cells, Wiring(names, slopes))
+        zeros = reading.sparse_is_missing and sparse.issparse(X)
+        trees = ExposedScorer(reading.ensemble, cells, Wiring(names, slopes), zero_is_missing=zeros)
+        theirs = model.predict_proba(X)[:, 1]
+        _check_same(model, reading.probability(trees.scores()), theirs, "probabilities")
+        return trees
     scorer, cells = to_scorer(model), _dense(X)
     if hasattr(model, "decision_function"):
         _check_same(model, scorer.score(cells), model.decision_function(X), "scores")
@@ -154,7 +155,7 @@ def expose_estimator(
         if cutoff:
             cut = Cut(cutoff.number, True) if favourable else Cut(1 - cutoff.number, False)
         given, inner = names, _expose_classifier(classifier, Z, names, cut)
-        score, second = inner.scorer.score(inner.X), estimator.classes_[1]
+        score, second = inner.scores(), estimator.classes_[1]
         differs = (score > 0) != (np.asarray(estimator.predict(X)) == second)
         if not cutoff and (differs & (np.abs(score) > _TOLERANCE)).any():
             raise InputError(f"{estimator!r} does not predict by its own score and threshold.")

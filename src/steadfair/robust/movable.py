@@ -24,7 +24,8 @@ def varied(X: np.ndarray) -> np.ndarray:
 
 
 def by_name(key: str, given: Any, columns: Sequence[str]) -> dict[str, Any]:
-    """A mapping whose keys are names of X's columns, or their positions."""
+    """A mapping or a Series, whose keys are names of X's columns, or their positions."""
+    given = given.to_dict() if getattr(given, "ndim", 0) == 1 and hasattr(given, "iloc") else given
     if not isinstance(given, Mapping):
         raise InputError(f"{key} must map columns to values, but is {given!r:.60}.")
     last = len(columns) - 1
@@ -89,16 +90,26 @@ def read_reach(
     return wiring.reach("budgets", {n: moves[n] for n in moves if n not in unread}, norm)
 
 
-def check_reach(X: np.ndarray, reach: Reach, budgeted: bool) -> None:
+def check_moves(reach: Reach) -> None:
     if not reach.moves:
         raise InputError(
             "No column of X is movable, so nothing could be attacked. By default only columns with "
             "more than two values move: name others in movable, or pass movable='all'."
         )
-    spread = np.fmax.reduce([np.nanstd(X[:, column]) for column in np.flatnonzero(reach.movable)])
-    if not budgeted and not 0.2 < spread < 5:
-        warnings.warn(
-            f"The widest movable column has a standard deviation of {spread:.3g}, and rho is "
-            "measured in its own units. Give budgets, or put a StandardScaler before the model.",
-            stacklevel=3,
-        )
+
+
+def in_units(X: np.ndarray, reach: Reach, trees: bool) -> Reach:
+    """A radius is in X's units, which suits scaled columns. Trees seldom have those, and a quarter
+    of a pound would make any look robust: on other columns they get standard deviations."""
+    spreads = np.zeros(len(reach.up))
+    spreads[reach.movable] = [np.nanstd(X[:, j]) for j in np.flatnonzero(reach.movable)]
+    if 0.2 < (widest := np.fmax.reduce(spreads)) < 5:
+        return reach
+    unit = (
+        "so rho is taken in each column's standard deviations. Give budgets for its own units."
+        if trees and widest > 0
+        else "and rho is measured in its own units. Give budgets, or scale the model's inputs."
+    )
+    said = f"The widest movable column has a standard deviation of {widest:.3g}, {unit}"
+    warnings.warn(said, stacklevel=3)
+    return reach.at(np.where(spreads > 0, spreads, 1.0)) if trees else reach

@@ -26,8 +26,8 @@ class Reach:
         """One unit either way for the columns in the mask."""
         return cls(movable.astype(float), movable.astype(float), norm)
 
-    def at(self, rho: float) -> Self:
-        """This reach, taken as that of radius 1, at radius `rho`."""
+    def at(self, rho: float | np.ndarray) -> Self:
+        """This reach, taken as that of radius 1, at radius `rho`, or at one for each column."""
         return type(self)(rho * self.down, rho * self.up, self.norm)
 
     def only(self, columns: np.ndarray) -> Self:

@@ -30,8 +30,9 @@ from steadfair.robust.evaluate import figures, group_figures
 from steadfair.robust.exposed import Exposed
 from steadfair.robust.foreign import expose, expose_estimator, peel
 from steadfair.robust.influence import Influence, influences
-from steadfair.robust.movable import check_reach, is_default, read_reach
+from steadfair.robust.movable import check_moves, in_units, is_default, read_reach
 from steadfair.robust.pipelines import ENCODERS
+from steadfair.trees.ensemble import Ensemble
 
 
 @dataclass(frozen=True)
@@ -129,11 +130,11 @@ def evaluate_robustness(
     scalers and encoders; or what `load_model` returns.
 
     `budgets` are in the units of X's columns. Without them, radii are in the units that the
-    classifier sees, after any scaler. `notion`, `movable`, `norm` and `budgets` are as in
-    RobustFairClassifier, and for such a model default to its own. `accept` is a cut-off on the
-    probability of the favourable class, such as "at_least:0.8" or "highest:0.7". `person` names
-    each row's person, for the intervals. `each`, `pairs`, `bands` and `min_group` are as in
-    `audit_update`.
+    classifier sees, after any scaler; for trees on unscaled columns, in standard deviations of X.
+    `notion`, `movable`, `norm` and `budgets` are as in RobustFairClassifier, and for such a model
+    default to its own. `accept` is a cut-off on the probability of the favourable class, such as
+    "at_least:0.8" or "highest:0.7". `person` names each row's person, for the intervals. `each`,
+    `pairs`, `bands` and `min_group` are as in `audit_update`.
     """
     radii = checked_numbers("rhos", rhos, 0)
     given = {"sensitive_features": sensitive_features, "sample_weight": sample_weight}
@@ -147,7 +148,8 @@ def evaluate_robustness(
 
     exposed, as_trained = opened.model, movable is None and budgets is None
     if isinstance(inner, RobustFairClassifier) and as_trained and norm in (None, inner.reach_.norm):
-        reach, budgets = inner.reach_, inner.budgets
+        reach = inner.reach_
+        settled = inner.budgets is not None or inner.model == "trees" and bool(inner.rho)
     else:
         if isinstance(inner, RobustFairClassifier) and budgets is None:
             movable, norm = inner.movable_ if as_trained else movable, norm or inner.reach_.norm
@@ -157,8 +159,11 @@ def evaluate_robustness(
         reach = read_reach(
             movable, norm, budgets, exposed.X, exposed.wiring, opened.columns, inputs
         )
+        settled = budgets is not None
     if max(radii) > 0:
-        check_reach(exposed.X, reach, budgets is not None)
+        check_moves(reach)
+        trees = isinstance(getattr(exposed, "scorer", None), Ensemble)
+        reach = reach if settled else in_units(exposed.X, reach, trees)
 
     attributes = make_attributes(
         sensitive_features, each=each, pairs=pairs, bands=bands, min_group=min_group

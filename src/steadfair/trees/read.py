@@ -32,16 +32,13 @@ class Reading:
     # The library's own numbering of each pandas category column, in the order of those columns.
     numbering: list[list[object]] | None = None
     missing: float = np.nan
-    sparse_is_missing: bool = False
+    sparse_is_missing: bool = False  # the zeros of a sparse table are missing cells to it
     votes: int = 0  # a forest's trees; its score is their lead in votes, and not log-odds
     cut: float = 0.0  # what was taken from the scores to put the cut-off at 0
 
     def cells(self, X: Any) -> np.ndarray:
         """What the ensemble scores, from what the model's `predict` takes. Numbers stay."""
-        if sparse.issparse(X):
-            stored = X.tocoo()
-            X = np.full(X.shape, np.nan if self.sparse_is_missing else 0.0)
-            X[stored.row, stored.col] = stored.data
+        X = X.toarray() if sparse.issparse(X) else X
         numbering = iter(self.numbering or [])
         frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
         cells = np.empty(frame.shape)
@@ -57,9 +54,9 @@ class Reading:
             cells[(column.isna() | column.isin([self.missing])).to_numpy(), j] = np.nan
         return cells
 
-    def probability(self, cells: np.ndarray) -> np.ndarray:
-        """Of the second class, to check against the model's own."""
-        scores = self.ensemble.score(cells) + self.cut
+    def probability(self, scores: np.ndarray) -> np.ndarray:
+        """Of the second class, from the ensemble's scores, to check against the model's own."""
+        scores = scores + self.cut
         return 0.5 + scores / (2 * self.votes) if self.votes else expit(scores)
 
 

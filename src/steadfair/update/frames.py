@@ -7,20 +7,15 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
-from steadfair.core.limits import check_limit
 from steadfair.data.dataset import Categories
 from steadfair.data.encoder import Encoder
 from steadfair.data.frames import as_table
 from steadfair.data.groups import Groups
-from steadfair.data.inputs import check_categories, check_extremes, holds_dates, holds_emails
-from steadfair.models.inputs import Reader, read_rows
+from steadfair.data.inputs import holds_dates, holds_emails
+from steadfair.models.frames import later_rows, learn_inputs, named_frame
 from steadfair.update.rows import RawInputs
 
 _MOST_CATEGORIES = 200
-
-
-def _frame(X: Any, names: Sequence[str]) -> pd.DataFrame:
-    return pd.DataFrame(X).infer_objects().set_axis(list(names), axis=1)
 
 
 def _restates(column: pd.Series, groups: Groups) -> bool:
@@ -37,14 +32,7 @@ def _unlearnable(column: np.ndarray | Categories) -> bool:
 
 def all_inputs(X: Any, names: Sequence[str], scaled: bool) -> RawInputs:
     """For a model that we train. Huge values harm only one that needs its inputs `scaled`."""
-    table = as_table(_frame(X, names), dict.fromkeys(names, "any"))
-    for name in names:
-        if isinstance(column := table[name], Categories):
-            check_categories(name, column.keys, "Leave it out of X.")
-            check_limit("categories", len(column.keys), f"Column {name!r}", "Leave it out of X.")
-        elif scaled:
-            check_extremes(column[:, None], [name])
-    return RawInputs(Encoder.fit(table, names, "onehot"), table)
+    return RawInputs(*learn_inputs(X, names, scaled))
 
 
 def repair_inputs(
@@ -54,7 +42,7 @@ def repair_inputs(
     if issparse(X):
         plain = {"kind": "number", "fill": 0.0, "mean": 0.0, "scale": 1.0}
         return RawInputs(Encoder([{"name": name, **plain} for name in names]), X)  # type: ignore[typeddict-item]
-    frame = _frame(X, names)
+    frame = named_frame(X, names)
     kept = [n for n in names if n not in unused and not any(_restates(frame[n], g) for g in hidden)]
     table = as_table(frame, dict.fromkeys(kept, "any"))
     kept = [name for name in kept if not _unlearnable(table[name])]
@@ -63,8 +51,4 @@ def repair_inputs(
 
 def new_inputs(X: Any, names: Sequence[str], encoder: Encoder) -> RawInputs:
     """Later rows, read as `predict` reads a table."""
-    if issparse(X):
-        return RawInputs(encoder, X)
-    known = {part["name"]: set(part.get("keys", ())) for part in encoder.parts}
-    readers = {n: Reader(n, kind, known[n], ()) for n, kind in encoder.needs().items()}
-    return RawInputs(encoder, read_rows(_frame(X, names), readers))
+    return RawInputs(encoder, X if issparse(X) else later_rows(X, names, encoder))

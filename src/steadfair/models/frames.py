@@ -1,0 +1,48 @@
+"""A classifier's X as a table, for the models that encode text and missing cells themselves."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+from scipy.sparse import issparse
+from sklearn.utils import check_array
+
+from steadfair.core.errors import InputError
+from steadfair.core.limits import check_limit
+from steadfair.data.dataset import Categories, Table
+from steadfair.data.encoder import Encoder
+from steadfair.data.frames import as_table
+from steadfair.data.inputs import check_categories, check_extremes
+from steadfair.models.inputs import Reader, read_rows
+
+
+def dense(X: Any) -> Any:
+    """A data frame as it is, and anything else as a checked array."""
+    if issparse(X):
+        raise InputError("This model takes no sparse X: pass X.toarray().")
+    if hasattr(X, "columns"):
+        return X
+    return check_array(X, dtype=object if isinstance(X, list) else None, ensure_all_finite=False)
+
+
+def named_frame(X: Any, names: Sequence[str]) -> pd.DataFrame:
+    return pd.DataFrame(X).infer_objects().set_axis(list(names), axis=1)
+
+
+def learn_inputs(X: Any, names: Sequence[str], scaled: bool) -> tuple[Encoder, Table]:
+    """For a model that we train. Huge values harm only one that needs its inputs `scaled`."""
+    table = as_table(named_frame(X, names), dict.fromkeys(names, "any"))
+    for name in names:
+        if isinstance(column := table[name], Categories):
+            check_categories(name, column.keys, "Leave it out of X.")
+            check_limit("categories", len(column.keys), f"Column {name!r}", "Leave it out of X.")
+        elif scaled:
+            check_extremes(column[:, None], [name])
+    return Encoder.fit(table, names, "onehot"), table
+
+
+def later_rows(X: Any, names: Sequence[str], encoder: Encoder) -> Table:
+    """Read as `predict` reads a table."""
+    known = {part["name"]: set(part.get("keys", ())) for part in encoder.parts}
+    readers = {n: Reader(n, kind, known[n], ()) for n, kind in encoder.needs().items()}
+    return read_rows(named_frame(X, names), readers)
