@@ -50,6 +50,17 @@ def minutes(wildcards, attempt):
     return planned(wildcards).cost.minutes * 2 ** (attempt - 1)
 
 
+# On a cluster, waiting for the scheduler takes longer than a short job. So with `--resources lanes=N`,
+# short jobs that feed each other are submitted as one, in which N run at a time.
+resource_scopes:
+    lanes="local",
+
+
+def if_short(wildcards):
+    grouping = "lanes" in workflow.global_resources
+    return "short" if grouping and wildcards.job in RUN.plan.short else None
+
+
 # The same for a publication: a set of files with plain names, which has one job and no wildcard.
 
 

@@ -12,10 +12,13 @@ rule joint_labels:
         RUN.path("logs/joint_labels/{job}.log"),
     benchmark:
         RUN.path("logs/joint_labels/{job}.tsv")
+    group:
+        if_short
     threads: cores
     resources:
         mem_mb=memory,
         runtime=minutes,
+        lanes=1,
     params:
         title=title,
         settings=settings,
@@ -40,10 +43,13 @@ rule joint_fit:
         RUN.path("logs/joint_fit/{job}.log"),
     benchmark:
         RUN.path("logs/joint_fit/{job}.tsv")
+    group:
+        if_short
     threads: cores
     resources:
         mem_mb=memory,
         runtime=minutes,
+        lanes=1,
     params:
         title=title,
         settings=settings,
@@ -70,10 +76,13 @@ rule joint_evaluate:
         RUN.path("logs/joint_evaluate/{job}.log"),
     benchmark:
         RUN.path("logs/joint_evaluate/{job}.tsv")
+    group:
+        if_short
     threads: cores
     resources:
         mem_mb=memory,
         runtime=minutes,
+        lanes=1,
     params:
         title=title,
         settings=settings,

@@ -12,10 +12,13 @@ rule poison_sweep:
         RUN.path("logs/poison_sweep/{job}.log"),
     benchmark:
         RUN.path("logs/poison_sweep/{job}.tsv")
+    group:
+        if_short
     threads: cores
     resources:
         mem_mb=memory,
         runtime=minutes,
+        lanes=1,
     params:
         title=title,
         settings=settings,
@@ -39,10 +42,13 @@ rule poison_fit:
         RUN.path("logs/poison_fit/{job}.log"),
     benchmark:
         RUN.path("logs/poison_fit/{job}.tsv")
+    group:
+        if_short
     threads: cores
     resources:
         mem_mb=memory,
         runtime=minutes,
+        lanes=1,
     params:
         title=title,
         settings=settings,
@@ -93,10 +99,13 @@ rule poison_evaluate:
         RUN.path("logs/poison_evaluate/{job}.log"),
     benchmark:
         RUN.path("logs/poison_evaluate/{job}.tsv")
+    group:
+        if_short
     threads: cores
     resources:
         mem_mb=memory,
         runtime=minutes,
+        lanes=1,
     params:
         title=title,
         settings=settings,

@@ -12,10 +12,13 @@ rule robust_tune:
         RUN.path("logs/robust_tune/{job}.log"),
     benchmark:
         RUN.path("logs/robust_tune/{job}.tsv")
+    group:
+        if_short
     threads: cores
     resources:
         mem_mb=memory,
         runtime=minutes,
+        lanes=1,
     params:
         title=title,
         settings=settings,
@@ -39,10 +42,13 @@ rule robust_fit:
         RUN.path("logs/robust_fit/{job}.log"),
     benchmark:
         RUN.path("logs/robust_fit/{job}.tsv")
+    group:
+        if_short
     threads: cores
     resources:
         mem_mb=memory,
         runtime=minutes,
+        lanes=1,
     params:
         title=title,
         settings=settings,
@@ -66,10 +72,13 @@ rule robust_evaluate:
         RUN.path("logs/robust_evaluate/{job}.log"),
     benchmark:
         RUN.path("logs/robust_evaluate/{job}.tsv")
+    group:
+        if_short
     threads: cores
     resources:
         mem_mb=memory,
         runtime=minutes,
+        lanes=1,
     params:
         title=title,
         settings=settings,
@@ -93,10 +102,13 @@ rule robust_own:
         RUN.path("logs/robust_own/{job}.log"),
     benchmark:
         RUN.path("logs/robust_own/{job}.tsv")
+    group:
+        if_short
     threads: cores
     resources:
         mem_mb=memory,
         runtime=minutes,
+        lanes=1,
     params:
         title=title,
         settings=settings,

@@ -14,10 +14,13 @@ rule update_old:
         RUN.path("logs/update_old/{job}.log"),
     benchmark:
         RUN.path("logs/update_old/{job}.tsv")
+    group:
+        if_short
     threads: cores
     resources:
         mem_mb=memory,
         runtime=minutes,
+        lanes=1,
     params:
         title=title,
         settings=settings,
@@ -40,10 +43,13 @@ rule update_tune:
         RUN.path("logs/update_tune/{job}.log"),
     benchmark:
         RUN.path("logs/update_tune/{job}.tsv")
+    group:
+        if_short
     threads: cores
     resources:
         mem_mb=memory,
         runtime=minutes,
+        lanes=1,
     params:
         title=title,
         settings=settings,
@@ -68,10 +74,13 @@ rule update_tune_weights:
         RUN.path("logs/update_tune_weights/{job}.log"),
     benchmark:
         RUN.path("logs/update_tune_weights/{job}.tsv")
+    group:
+        if_short
     threads: cores
     resources:
         mem_mb=memory,
         runtime=minutes,
+        lanes=1,
     params:
         title=title,
         settings=settings,
@@ -99,10 +108,13 @@ rule update_fit:
         RUN.path("logs/update_fit/{job}.log"),
     benchmark:
         RUN.path("logs/update_fit/{job}.tsv")
+    group:
+        if_short
     threads: cores
     resources:
         mem_mb=memory,
         runtime=minutes,
+        lanes=1,
     params:
         title=title,
         settings=settings,

@@ -8,4 +8,7 @@ retries: 2
 keep-going: true
 # A shared file system can be slow to show a new file on other nodes.
 latency-wait: 60
+# Short jobs that feed each other go as one, on this many cores.
+resources: {lanes: 2}
+# The first look at new jobs. The plugin waits ten seconds longer each time that none has ended.
 slurm-init-seconds-before-status-checks: 10

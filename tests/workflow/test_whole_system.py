@@ -163,5 +163,6 @@ def test_slurm_gives_the_same_figures_though_the_config_is_edited(tmp_path, unin
         time.sleep(0.1)
     (tmp_path / "config.yaml").write_text("seeds: 9\nstudies: {half: {typed")
     assert process.wait() == 0, (tmp_path / "printed.txt").read_text()
-    assert (tmp_path / "printed.txt").read_text().count("SLURM jobid") >= 8
+    # The table's, and a group for each study.
+    assert (tmp_path / "printed.txt").read_text().count("SLURM jobid") == 4
     assert figures(tmp_path / "results") == uninterrupted[0]

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from steadfair.core.schema import Schema
 
+SHORT_MINUTES = 12  # every job asks for ten minutes more than its work should take
+
 
 @dataclass(frozen=True)
 class Cost:

@@ -3,11 +3,11 @@
 import json
 import re
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from steadfair.core import fingerprint
-from steadfair.core.jobs import Cost, Job
+from steadfair.core.jobs import SHORT_MINUTES, Cost, Job
 from steadfair.core.limits import check_limit
 
 
@@ -55,6 +55,26 @@ class Plan:
     @cached_property
     def by_name(self) -> dict[str, Planned]:
         return {name: job for jobs in self.jobs.values() for name, job in jobs.items()}
+
+    @cached_property
+    def short(self) -> set[str]:
+        """The short jobs of one split that wait for no long one. A cluster may run them as a
+        group: nothing outside it can then both wait for it and hold it up."""
+        by_file = {job.file: job for job in self.by_name.values()}
+
+        @cache
+        def is_short(file: str) -> bool:
+            job = by_file[file]
+            earlier = (by_file[each] for files in job.inputs.values() for each in files)
+            return (
+                job.cost.minutes <= SHORT_MINUTES
+                and job.cost.threads == 1
+                and all(is_short(each.file) for each in earlier if "split" in each.inputs)
+            )
+
+        return {
+            job.name for file, job in by_file.items() if "split" in job.inputs and is_short(file)
+        }
 
     def studies(self) -> list[tuple[str, Publication, Publication]]:
         """Each study's name, results and figures. The last publication is the page."""
