@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from fairlearn.metrics import demographic_parity_difference
 from scipy.special import expit
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
@@ -65,6 +66,44 @@ def test_a_share_is_kept_under_a_limit():
     assert accepted[~south].mean() - accepted[south].mean() < 0.2
 
 
+@pytest.mark.parametrize("keys", [{"cost_ratio": 4}, {"metric": "balanced_accuracy"}])
+def test_prices_move_the_cut_off_and_leave_the_probabilities(keys):
+    X, y, south, chance = applicants(8000)
+    rich = np.asarray(X.income > 42e3)
+    model = JointFairClassifier(**keys).fit(X[rich], y[rich], south[rich])
+    assert model.cutoff_ == pytest.approx(0.8 if "cost_ratio" in keys else np.mean(y[rich] < "r"))
+    assert abs(np.mean(model.predict_proba(X[rich])[:, 0] - chance[rich])) < 0.02
+
+
+def test_weights_decide_whose_gap_is_bounded():
+    X, y, south, _ = applicants()
+    weights = np.where(south == (X.debt > 20), 4.0, 1.0)  # they widen the gap
+    model = JointFairClassifier(limits={"acceptance_gap": 0.45}, audit_rows=10**6)
+
+    def gap(**given):
+        accepted = model.fit(X, y, south, **given).predict(X) == "approved"
+        return demographic_parity_difference(
+            accepted, accepted, sensitive_features=south, sample_weight=weights
+        )
+
+    assert gap() > 0.5 > 0.46 > gap(sample_weight=weights)
+
+
+def test_it_keeps_the_acceptance_ratio_that_a_guard_protects():
+    X, y, south, _ = applicants(6000)
+    fresh, truth, group, _ = applicants(2000, seed=1)
+
+    def failed(**keys):
+        model = JointFairClassifier(limits={"flip_gap": 0.9}, **keys)
+        model.fit(X, y, south, y_old=np.where(X.debt < 20, "approved", "refused"))
+        old = np.where(fresh.debt < 20, "approved", "refused")
+        gate = {"sensitive_features": group, "max_gap": 0.9, "favourable": "approved"}
+        checks = audit_update(truth, old, model.predict(fresh), **gate).checks
+        return [check.name for check in checks if check.verdict != "pass"]
+
+    assert (failed(max_ratio_drop=1), failed()) == (["ratio_drop"], [])
+
+
 def test_trusted_rows_expose_flipped_labels():
     X, y, south, _ = applicants()
     trusted = np.arange(len(y)) < 200
@@ -91,6 +130,7 @@ def test_it_warns_of_a_conflict_with_a_strong_old_model_which_cloning_keeps():
         ({"limits": {"flip_gap": 2}}, "limits is"),
         ({"limits": {"flip_gap": 0.1}}, "old_model or y_old"),
         ({"limits": {"robust_gap": 0.1}, "rho": 0}, "Nothing can shift"),
+        ({"old_model": LogisticRegression()}, "fitted as old_model"),
         ({"movable": ["town"]}, "as a category"),
         ({"monotone": {"debt": "sideways"}}, "sideways"),
         ({"accept": "below:0.1"}, "`at_least` or `highest`"),

@@ -9,13 +9,14 @@ from support import LOANS, loans, plan, published, result_of, run_steps, write_p
 
 from steadfair import load_model
 from steadfair.core.errors import InputError
+from steadfair.report.joint.tables import TABLES
 from steadfair.workflow.config import parse_config
 
 LIMITS = {"flip_gap": 0.12, "acceptance_gap": 0.25, "robust_gap": 0.25}
 OLD = {"model": "logistic", "rows": 200, "features": ["income"], "params": {"C": 1}}
 
 
-def table(rows=3000):
+def table(rows=6000):
     """The south earns less, so plain trees accept it far less often."""
     frame, rng = loans(rows), np.random.default_rng(1)
     south = frame.region == "south"
@@ -80,8 +81,10 @@ def test_a_conflict_is_named_and_its_loosening_resolves_it(project):
     assert declared.verdict != "pass" and "the acceptance gap" in declared.finding
     row = conflicts.set_index("limit").loc["acceptance_gap"]
     joint = result.tables.where(method="joint").runs.iloc[0]
-    assert not joint.limits_met and not row.obstacles and row.score > joint.validation_score + 0.02
-    assert f"acceptance_gap to {row.needs:.3f}" in joint.conflict
+    assert not joint.limits_met and not row.obstacles and row.score > joint.validation_score
+    assert f"acceptance_gap to {row.needs:g}" in joint.conflict
+    # It is less than dropping the limit would take.
+    assert row.needs < result.tables.where(method="flips_only").runs.acceptance_gap_high.item()
     settings["studies"]["ship"]["limits"]["acceptance_gap"] = float(row.needs)
     assert result_of(settings).tables.where(method="joint").runs.limits_met.all()
 
@@ -117,13 +120,42 @@ def test_trusted_rows_alone_are_judged_beside_columns_of_outputs(tmp_path, monke
         accept={"highest": 0.4},
         norm="l2",
     )
+    # A second table, whose trusted share differs.
+    settings["datasets"]["part"] = settings["datasets"]["loans"] | {"path": "part.csv"}
+    settings["studies"]["ship"]["datasets"].append("part")
     monkeypatch.chdir(write_project(tmp_path, settings, frame))
+    frame[:1500].assign(checked=np.arange(1500) % 6 == 0).to_csv("part.csv", index=False)
     result = result_of(settings)
-    runs = result.tables.runs.set_index("method")
+    checks = TABLES["checks"](parse_config(settings).studies["ship"], result.tables).cells
+    assert set(checks["Data set"]) == {"loans", "part"}
+    runs = result.tables.where(dataset="loans").runs.set_index("method")
     assert runs.accuracy.joint > max(0.87, runs.accuracy.naive + 0.02)
     assert runs.positive_rate.joint == pytest.approx(0.4, abs=0.05)
     assert np.isnan(runs.robust_accuracy.old) and runs.robust_accuracy.joint > 0.75
     assert any("no figures under attack" in each for each in result.declared["loans"].cautions)
+
+
+def test_persons_widen_the_intervals_and_the_margins(tmp_path, monkeypatch):
+    frame = table(1000).assign(person=np.arange(1000))
+    settings = config(old=None, limits={"acceptance_gap": 0.6}, rho=0)
+    monkeypatch.chdir(write_project(tmp_path, settings, pd.concat([frame] * 4)))
+
+    def joint(person):
+        settings["studies"]["ship"]["split"] = {"person": person}
+        run = result_of(settings).tables.where(method="joint").runs.iloc[0]
+        return np.array(
+            [run.acceptance_gap_high - run.acceptance_gap, 0.6 - run.aim_acceptance_gap]
+        )
+
+    assert joint("person") / joint("none") == pytest.approx(2, rel=0.2)
+
+
+def test_a_group_of_one_row_is_refused(tmp_path, monkeypatch):
+    frame = table(600)
+    frame.loc[7, "region"] = "south."
+    monkeypatch.chdir(write_project(tmp_path, config(), frame))
+    with pytest.raises(InputError, match=r"'south\.' of 'region' has 1 labelled row"):
+        result_of(config())
 
 
 def test_a_changed_limit_reruns_only_the_models_that_it_binds(project):

@@ -56,11 +56,11 @@ def test_its_figures_are_fairlearns_on_the_decisions_out_of_fold():
     sample = replace(sample, weights=np.random.default_rng(0).uniform(0.3, 3, len(sample)))
     given = {"sensitive_features": sample.groups.codes, "sample_weight": sample.weights}
     odds = fair(sample, [Bound("acceptance_gap", 0.05, "eodds")])
-    theirs = equalized_odds_difference(sample.y > 0, odds.accepted, agg="mean", **given)
+    theirs = equalized_odds_difference(sample.y > 0, odds.chosen.accepted, agg="mean", **given)
     assert odds.trials[0].figures[0] > 0.15
     assert odds.chosen.figures[0] == pytest.approx(theirs) and theirs <= 0.05
     ratio = fair(sample, [Bound("min_ratio", 0.8)], EstimatorLearner(LogisticRegression()))
-    theirs = demographic_parity_ratio(sample.y > 0, ratio.accepted, **given)
+    theirs = demographic_parity_ratio(sample.y > 0, ratio.chosen.accepted, **given)
     assert ratio.chosen.figures[0] == pytest.approx(theirs) and 0.8 <= theirs < 0.86
 
 
@@ -82,10 +82,10 @@ def test_flips_robustness_and_two_attributes_at_once():
     learner = replace(TREES, monotone=np.sign(shift))
     found = fair(sample, bounds, learner, old=old, corners=Corners(X - shift, X + shift))
     assert found.trials[0].figures[0] > 0.03 and found.trials[0].figures[1] > 0.3
-    assert (found.robustly_accepted < found.accepted).sum() > 100
+    assert (found.chosen.robustly_accepted < found.chosen.accepted).sum() > 100
     for at in range(2):
-        assert count(sample, found.accepted, old, at).flips().gap() <= 0.03
-        assert count(sample, found.robustly_accepted, None, at).acceptance_gap() <= 0.3
+        assert count(sample, found.chosen.accepted, old, at).flips().gap() <= 0.03
+        assert count(sample, found.chosen.robustly_accepted, None, at).acceptance_gap() <= 0.3
     assert all((each.values >= 0).all() for each in found.multipliers if each.flips)
 
 
@@ -95,14 +95,14 @@ def test_soft_labels_and_rows_outside_the_loss_hide_wrong_labels():
     spoilt = replace(sample, y=np.where(wrong, -sample.y, sample.y))
     bound = [Bound("acceptance_gap", 0.1)]
     for found in fair(spoilt, bound, soft=chance), fair(spoilt, bound, in_loss=~wrong):
-        assert found.chosen.met and np.mean(found.accepted == (sample.y > 0)) > 0.72
+        assert found.chosen.met and np.mean(found.chosen.accepted == (sample.y > 0)) > 0.72
 
 
 def test_unlabelled_rows_count_in_the_gap():
     sample = people()[0]
     hidden = (sample.X[:, 0] < 0) & (sample.groups.codes == 0) & (np.arange(len(sample)) % 4 > 0)
     found = fair(replace(sample, y=sample.y * ~hidden), [Bound("acceptance_gap", 0.1)])
-    assert found.chosen.figures[0] == count(sample, found.accepted).acceptance_gap() <= 0.1
+    assert found.chosen.figures[0] == count(sample, found.chosen.accepted).acceptance_gap() <= 0.1
 
 
 def test_a_cost_ratio_moves_the_cut_to_where_the_costs_tie():

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from steadfair.joint.config import JointStudy
 from steadfair.joint.settings import FIGURES
-from steadfair.metrics.checks import WORST_FIRST, Verdict
+from steadfair.metrics.checks import WORST_FIRST, Check, Verdict, worst
 from steadfair.metrics.cutoff import Accept
 from steadfair.study.result import Declared, Measure, Tables
 
@@ -14,10 +14,10 @@ _MOST_WORDS = 30
 _MOST_NAMED = 8
 
 
-def declaring(tables: Tables) -> Tables:
-    """Every seed of the first case."""
-    first = tables.runs.iloc[0]
-    return tables.where(attack=first["attack"], clean_share=first["clean_share"])
+def declaring(study: JointStudy, tables: Tables) -> Tables:
+    """Every seed of the first case. Under `trusted` there is one, whose share is the table's."""
+    case = study.cases[0]
+    return tables.where(attack=case.name, clean_share=case.clean_share) if study.shares else tables
 
 
 def measures(study: JointStudy) -> dict[str, tuple[str, float | None, Literal["lower", "higher"]]]:
@@ -33,16 +33,11 @@ def measures(study: JointStudy) -> dict[str, tuple[str, float | None, Literal["l
     return found
 
 
-def _verdict(checks: list[Any], column: str) -> Verdict | None:
-    names = {"flip_gap": {"gap"}, "robust_accuracy": set()}.get(column, {column})
+def _verdict(checks: list[Check], column: str) -> Verdict | None:
+    names = {"gap" if column == "flip_gap" else column}
     if column in ("accuracy", "balanced_accuracy", "cost"):
         names = {"informative", "no_worse", "worthwhile"}
-    found = [check["verdict"] for check in checks if check["name"] in names]
-    return min(found, key=WORST_FIRST.index, default=None)
-
-
-def _reason(check: Any, several: bool) -> str:
-    return f"By {check['attribute']}: " * bool(several and check["attribute"]) + check["reason"]
+    return worst(check for check in checks if check.name in names)
 
 
 def _finding(study: JointStudy, case: Tables, run: Any, reasons: list[str]) -> str:
@@ -55,8 +50,8 @@ def _finding(study: JointStudy, case: Tables, run: Any, reasons: list[str]) -> s
         return str(text)
     others = case.runs[~case.runs["method"].isin(["old", "joint"])]
     passing = others.loc[others["verdict"] == "pass", "method"].tolist()
-    also = f"Also passing: {', '.join(passing)}." if passing else "No other model here does."
-    return f"One model of boosted trees meets every limit on the test rows. {also}"
+    also = f"Also passing: {', '.join(passing)}." if passing else "No other model here passes."
+    return f"One model of boosted trees passes every limit and guard on the test rows. {also}"
 
 
 def _service(study: JointStudy, run: Any) -> Iterator[str]:
@@ -84,21 +79,23 @@ def _cautions(study: JointStudy, tables: Tables, case: Tables, run: Any) -> Iter
             f"The attack left {run['undecided']:,.0f} test rows undecided. They are not certified, "
             "and the robust gap counts them as staying accepted."
         )
-    joint = declaring(tables).where(method="joint").runs
+    joint = declaring(study, tables).where(method="joint").runs
     if (passed := int((joint["verdict"] == "pass").sum())) < len(joint) > 1:
         yield f"The joint model passes in {passed} of {len(joint)} seeds."
 
 
 def conclude(study: JointStudy, tables: Tables) -> Declared:
-    case = declaring(tables).where(seed=tables.first_seed)
+    case = declaring(study, tables).where(seed=tables.first_seed)
     own = case.where(method="joint")
     run, naive = own.runs.iloc[0], case.where(method="naive").runs.iloc[0]
-    checks, several = own.more["checks"].to_dict("records"), own.groups["attribute"].nunique() > 1
-    unmet = sorted(
-        (check for check in checks if check["verdict"] != "pass"),
-        key=lambda check: WORST_FIRST.index(check["verdict"]),
-    )
-    reasons = [_reason(check, several) for check in unmet]
+    checks = [
+        Check(row["name"], row["verdict"], row["reason"], row["attribute"])
+        for row in own.more["checks"].to_dict("records")
+    ]
+    attributes = own.groups["attribute"].unique()
+    by = f" by {attributes[0]}" if len(attributes) == 1 else " (worst attribute)"
+    ranked = sorted(checks, key=lambda check: WORST_FIRST.index(check.verdict))
+    reasons = [check.sentence(len(attributes) > 1) for check in ranked if check.verdict != "pass"]
     finding = _finding(study, case, run, reasons)
     return Declared(
         method="joint",
@@ -109,7 +106,7 @@ def conclude(study: JointStudy, tables: Tables) -> Declared:
         baseline="plain trees",
         measures=tuple(
             Measure(
-                name.capitalize(),
+                name.capitalize() + by * (limit is not None),
                 before=float(naive[key]),
                 after=float(run[key]),
                 low=float(run[f"{key}_low"]),

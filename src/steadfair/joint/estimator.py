@@ -33,7 +33,7 @@ from steadfair.robust.movable import by_name, read_reach
 from steadfair.robust.reach import Reach
 from steadfair.robust.threat import Wiring
 from steadfair.update.frames import all_inputs, new_inputs
-from steadfair.update.production import KeepsOldModel, Production
+from steadfair.update.production import KeepsOldModel, Production, needs_fitting
 
 
 class JointFairClassifier(KeepsOldModel, FairClassifier):
@@ -60,11 +60,12 @@ class JointFairClassifier(KeepsOldModel, FairClassifier):
 
     Attributes
     ----------
-    limits_met_ : Whether every limit and guard held out of fold. `fit` warns when not.
+    limits_met_ : Whether validation expects every limit and guard to pass. `fit` warns when not.
     validation_ : The out-of-fold `score`, `gain` over the old model, `figures` and their `aims`.
         They made the choice, so audit the model on other rows.
     conflicts_ : If not `limits_met_`, for each limit: the value that it `needs`, and the `score`
-        and the remaining `obstacles` without it.
+        and any remaining `obstacles` at that value.
+    cutoff_ : The probability of the favourable class from which it accepts.
     monotone_ : Column → `up` or `down`.
     suspicion_ : With `trusted`, each row's chance that its label is wrong.
     """
@@ -157,9 +158,8 @@ class JointFairClassifier(KeepsOldModel, FairClassifier):
     def _old_decisions(self, given: Sample[Any], y_old: Any, fold: np.ndarray) -> np.ndarray | None:
         if self.old_model is None and y_old is None:
             return None
-        if self.old_model is not None and (
-            y_old is not None or not hasattr(self.old_model, "predict")
-        ):
+        fitted = hasattr(self.old_model, "predict") and not needs_fitting(self.old_model)
+        if self.old_model is not None and (y_old is not None or not fitted):
             raise InputError(
                 "Give the old model once: fitted as old_model, or its outputs as y_old."
             )
@@ -224,17 +224,14 @@ class JointFairClassifier(KeepsOldModel, FairClassifier):
         problem = JointProblem(
             likelier(sample, soft), fold, codes, size, reach, signs, audited, soft, old
         )
-        found = solve(problem, aim, loosen=True)
+        found = solve(problem, aim, whole_gate=bool(aim.limits.given()))
 
-        self.model_, self.monotone_ = (
-            Encoded(encoder, found.trees, found.cutoff),
-            found.directions(encoder),
-        )
+        self.model_ = Encoded(encoder, found.trees, found.cutoff)
+        self.cutoff_ = found.cutoff.number if found.cutoff else 0.5
+        self.monotone_ = found.directions(encoder)
         self.suspicion_ = None if soft is None else np.abs((given.y > 0) - soft)
-        self.validation_, self.limits_met_ = (
-            asdict(found.validation),
-            not found.validation.obstacles,
-        )
+        self.validation_ = asdict(found.validation)
+        self.limits_met_ = not found.validation.obstacles
         self.conflicts_ = {each.limit: asdict(each) for each in found.loosened}
         if found.loosened:
             warnings.warn(found.conflict, ConvergenceWarning, stacklevel=2)

@@ -21,6 +21,7 @@ from steadfair.joint.settings import JointEvaluateSettings
 from steadfair.metrics.census import count, share
 from steadfair.metrics.events import ACCEPTED, ACCURACY, BALANCED_ACCURACY
 from steadfair.metrics.intervals import UNDEFINED, Interval
+from steadfair.models.kinds import Columns
 from steadfair.models.protocol import Model
 from steadfair.robust.decisions import Decisions
 from steadfair.robust.foreign import expose
@@ -117,6 +118,9 @@ def _details(fit: JointFitted, found: Audit) -> Iterator[tuple[str, Row]]:
         yield "checks", asdict(check) | {"title": check.title, "attribute": check.attribute or ""}
     for note in found.notes:
         yield "notes", {"note": note}
+    if found.rows_needed and not fit.conflict:
+        note = f"About {found.rows_needed:,} test rows would settle the limits, at these rates."
+        yield "notes", {"note": note}
     for each in fit.loosened:
         yield "conflicts", asdict(each) | {"obstacles": ", ".join(each.obstacles)}
 
@@ -142,7 +146,8 @@ def evaluate_step(
         try:
             attacked = test.decide(old.model, old.test.accepted)
         except InputError as error:
-            attacked, note = None, f"The old model has no figures under attack. {error}"
+            why = "Its outputs are a column." if isinstance(old.model, Columns) else error
+            attacked, note = None, f"The old model has no figures under attack. {why}"
             tables["notes"].append({**case, "method": "old", "note": note})
         figures = test.figures(old.test.accepted, attacked)
         tables["runs"].append({**case, "method": "old", **figures, "model_file": "old"})

@@ -9,8 +9,9 @@ from steadfair.data.encoder import Encoder
 from steadfair.data.folds import assign_folds
 from steadfair.data.splits import Split
 from steadfair.joint.labels import Taught, likelier
+from steadfair.joint.search import Loosened, Validation
 from steadfair.joint.settings import JointFitSettings, Shifts
-from steadfair.joint.solve import JointProblem, Loosened, Validation, solve
+from steadfair.joint.solve import JointProblem, solve
 from steadfair.models.kinds import Encoded
 from steadfair.models.saved import SavedModel
 from steadfair.robust.reach import Reach
@@ -68,8 +69,9 @@ def fit_step(
         len(split.test),
         soft,
         None if accepted is None else accepted[taught.rows],
+        taught.trusted_share,
     )
-    found = solve(problem, settings.aim, loosen=is_joint)
+    found = solve(problem, settings.aim, whole_gate=is_joint)
     monotone = found.directions(encoder)
     about = {"study": "joint", "seed": split.seed}
     own = {"method": settings.method, "limits": settings.aim.limits.given(), "monotone": monotone}

@@ -25,6 +25,7 @@ class Taught:
     y: np.ndarray  # after any attack
     soft: np.ndarray | None  # the chance of +1, where some rows are trusted
     clean_share: float
+    trusted_share: float  # of all labels, and so about of the test rows'; 1 where none is in doubt
     encoder: Encoder
     size: Boosting
 
@@ -74,4 +75,6 @@ def teach(settings: LabelSettings, data: Dataset, split: Split) -> Taught:
     if len(division.clean):
         soft = mended(sample, np.isin(rows, division.clean), categorical, split.seed)
     fold = assign_folds(sample, settings.folds, split.seed)
-    return Taught(rows, y, soft, division.share, encoder, sized(sample, soft, categorical, fold))
+    sure = division.share / (1 + division.share) if settings.trusted else 1.0
+    size = sized(sample, soft, categorical, fold)
+    return Taught(rows, y, soft, division.share, sure, encoder, size)

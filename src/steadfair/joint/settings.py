@@ -8,10 +8,11 @@ from steadfair.core.schema import Rate, Schema
 from steadfair.metrics.checks import Limits
 from steadfair.metrics.cutoff import Accept
 from steadfair.metrics.events import Metric
+from steadfair.models.bounds import Kind
 from steadfair.poison.settings import AttackConfig
 from steadfair.robust.threat import Threat
 
-FIGURES = {  # by the key of its limit
+FIGURES: dict[Kind, str] = {  # by the key of its limit
     "flip_gap": "flip gap",
     "acceptance_gap": "acceptance gap",
     "min_ratio": "acceptance ratio",
@@ -34,11 +35,11 @@ class JointLimits(Schema):
         default=None, description="On the spread of the shares that stay accepted within `rho`."
     )
 
-    def given(self) -> dict[str, float]:
-        return self.model_dump(exclude_none=True)
+    def given(self) -> dict[Kind, float]:
+        return {key: limit for key in FIGURES if (limit := getattr(self, key)) is not None}
 
     def only(self, *keys: str) -> "JointLimits":
-        return JointLimits(**{key: limit for key, limit in self.given().items() if key in keys})
+        return JointLimits(**self.model_dump(include=set(keys)))
 
 
 class Aim(Schema):
@@ -60,12 +61,11 @@ class Aim(Schema):
 
     @property
     def gate(self) -> Limits:
-        given = self.limits.given()
         return Limits(
-            max_gap=given.pop("flip_gap", None),
+            max_gap=self.limits.flip_gap,
             cost_ratio=self.metric.cost_ratio,
             max_ratio_drop=self.max_ratio_drop,
-            **given,
+            **self.limits.model_dump(exclude={"flip_gap"}),
         )
 
 

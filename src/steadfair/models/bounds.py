@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from steadfair.metrics import events
-from steadfair.metrics.chance import RISK, gap_risk, ratio_risk
+from steadfair.metrics.chance import gap_risk, ratio_risk
 from steadfair.metrics.counts import Counts
 from steadfair.metrics.intervals import Rates
 
@@ -31,6 +31,13 @@ class Bound:
     kind: Kind
     limit: float
     notion: str = "dp"
+    # It stands for a guard in this attribute alone. Guards fail only on evidence: it has no margin.
+    guarded: int | None = None
+    tested: float = 1.0  # the share of a test's rows that will count in it
+
+    @property
+    def flips(self) -> bool:
+        return self.kind == "flip_gap"
 
     @property
     def allowed(self) -> float:
@@ -41,7 +48,7 @@ class Bound:
         return 1 - figure if self.kind == "min_ratio" else figure
 
     def rates(self, counts: Counts) -> list[Rates]:
-        if self.kind == "flip_gap":
+        if self.flips:
             return [counts.flips(self.notion)]
         return counts.acceptance(self.notion)
 
@@ -49,17 +56,15 @@ class Bound:
         each = [r.ratio() if self.kind == "min_ratio" else r.gap() for r in self.rates(counts)]
         return float(np.mean(each))
 
-    def passable(self, counts: Counts, growth: float) -> float:
-        """The smallest allowed spread that these counts are likely to pass in a test."""
-        return min(self.spread(self.figure(counts)) + self.margin(counts, growth, RISK), 1.0)
-
-    def aim(self, counts: Counts, growth: float | None, risk: float) -> float:
-        """The spread to reach. With `growth`, it leaves room for a test's interval."""
-        margin = self.margin(counts, growth, risk) if growth else 0.0
+    def aim(self, margin: float) -> float:
+        """The spread to reach."""
         return self.allowed - min(margin, _MOST_MARGIN * self.allowed)
 
-    def margin(self, counts: Counts, growth: float, risk: float) -> float:
+    def margin(self, counts: Counts, growth: float | None, risk: float) -> float:
         """How far inside the limit to be, for a test's interval to stay inside but for `risk`."""
+        if not growth or self.guarded is not None:
+            return 0.0
+        growth *= self.tested
         ratio, margins = self.kind == "min_ratio", np.geomspace(1e-4, 1, 1000)
 
         def needed(rates: Rates) -> float:
@@ -77,9 +82,17 @@ class Standing(NamedTuple):
     """Where a bound stands in one attribute. `spread` and `aim` are 0 when the groups are even."""
 
     bound: Bound
+    attribute: int
     counts: Counts
     spread: float
+    margin: float
     aim: float
+
+    @property
+    def excess(self) -> float:
+        """Over the aim, as a share of the limit. A figure that is undefined does not meet it."""
+        over = (self.spread - self.aim) / max(self.bound.allowed, 1e-3)
+        return float(np.nan_to_num(over, nan=1e-9))
 
     @property
     def slack(self) -> float:
@@ -140,6 +153,10 @@ class Multipliers:
     def by_row(self, codes: np.ndarray) -> np.ndarray:
         """For each stratum, each row's value. A row with no group has 0."""
         return np.pad(self.values, [(0, 0), (0, 1)])[:, codes]
+
+    def serves(self, standing: Standing) -> bool:
+        own = self.attribute, self.flips, self.notion
+        return own == (standing.attribute, standing.bound.flips, standing.bound.notion)
 
     def settled(self, standings: Sequence[Standing]) -> bool:
         if any(each.spread > each.aim for each in standings):

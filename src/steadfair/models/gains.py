@@ -49,6 +49,11 @@ class Stakes:
             prices = 1 / np.maximum(self._weights[:2].sum(axis=1), 1e-12)
         return tuple(prices * np.mean(1 / prices))
 
+    @property
+    def level(self) -> float:
+        """The chance of +1 above which accepting a row earns more than refusing it."""
+        return float(self._prices[1] / sum(self._prices))
+
     @cached_property
     def parts(self) -> tuple[np.ndarray, Sample[None]]:
         """Each part's row, and the parts as a sample, whose counts are the expected ones."""

@@ -8,7 +8,7 @@ from steadfair.study.result import Tables
 
 
 def measures_figure(study: JointStudy, tables: Tables, dataset: str) -> Figure:
-    runs, shown = declaring(tables.where(dataset=dataset)).runs, measures(study)
+    runs, shown = declaring(study, tables.where(dataset=dataset)).runs, measures(study)
     methods = list(runs["method"].unique())
     drawing, axes = panels(len(shown), 2 if len(shown) in (2, 4) else 3, sharey=True)
     drawing.set_size_inches(0.8 * drawing.get_size_inches())

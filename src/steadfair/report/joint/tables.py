@@ -21,8 +21,8 @@ def _score(study: JointStudy, score: float) -> str:
     return number(1 - score if study.cost_ratio else score)
 
 
-def _declared(tables: Tables) -> Tables:
-    return declaring(tables).where(seed=tables.first_seed, method="joint")
+def _declared(study: JointStudy, tables: Tables) -> Tables:
+    return declaring(study, tables).where(seed=tables.first_seed, method="joint")
 
 
 def _results(study: JointStudy, tables: Tables) -> Table:
@@ -51,23 +51,23 @@ def _results(study: JointStudy, tables: Tables) -> Table:
 def _conflicts(study: JointStudy, tables: Tables) -> Table:
     def row(rows: pd.DataFrame) -> dict[str, str]:
         found = rows.iloc[0]
-        run = _declared(tables).where(dataset=found["dataset"]).runs.iloc[0]
+        run = _declared(study, tables).where(dataset=found["dataset"]).runs.iloc[0]
         title = study.aim.metric.title.capitalize()
         return {
             "Set at": f"{study.limits.given()[found['limit']]:g}",
-            "Would pass at": number(found["needs"]),
-            f"{title} with it": _score(study, run["validation_score"]),
-            f"{title} without": _score(study, found["score"]),
+            "Loosened to": number(found["needs"]),
+            f"{title} now": _score(study, run["validation_score"]),
+            f"{title} then": _score(study, found["score"]),
             "Still unmet": found["obstacles"] or "nothing",
         }
 
-    caption = "What dropping each limit would buy the joint model, in validation."
-    frame = _declared(tables).more["conflicts"]
+    caption = "What loosening each limit alone would buy the joint model, in validation."
+    frame = _declared(study, tables).more["conflicts"]
     return case_table("conflicts", caption, frame, ["dataset", "limit"], row)
 
 
 def _checks(study: JointStudy, tables: Tables) -> Table:
-    checks = _declared(tables).more["checks"]
+    checks = _declared(study, tables).more["checks"]
     titles = {"title": "Check", "attribute": "By", "verdict": "Verdict", "reason": "Why"}
     titles = {"dataset": "Data set"} | titles if len(study.datasets) > 1 else titles
     cells = checks[list(titles)].rename(columns=titles)
@@ -77,7 +77,7 @@ def _checks(study: JointStudy, tables: Tables) -> Table:
 def _groups(study: JointStudy, tables: Tables) -> Table:
     columns = {"acceptance": "Accepted"} | ({"robust": "Stay accepted"} if study.rho else {})
     columns |= {"flip_rate": "Flip rate"} if study.old else {}
-    groups = declaring(tables).groups
+    groups = declaring(study, tables).groups
     return case_table(
         "groups",
         f"Each group's rates on the test rows{over_seeds(tables)}.",

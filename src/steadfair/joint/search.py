@@ -1,0 +1,169 @@
+"""The multipliers that are likely to pass the whole gate, or else what stands in their way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import ceil
+from typing import NamedTuple
+
+import numpy as np
+
+from steadfair.joint.settings import FIGURES, Aim
+from steadfair.metrics.chance import RISK, guard_growth
+from steadfair.metrics.checks import LIMITS
+from steadfair.metrics.gate import Release, judge
+from steadfair.metrics.guards import FOUR_FIFTHS
+from steadfair.models.bounds import Bound, Kind, Multipliers, Standing
+from steadfair.models.costs import Search, Trial
+from steadfair.trees.ensemble import Ensemble
+
+_HALVINGS = 3
+
+
+@dataclass(frozen=True)
+class Validation:
+    """Out-of-fold figures. The dicts have the keys of the limits."""
+
+    score: float  # in the study's metric
+    gain: float  # over the old model; NaN without one
+    figures: dict[Kind, float]
+    aims: dict[Kind, float]  # how far inside each limit a pass becomes likely
+    obstacles: tuple[str, ...]  # in words: the limits, and the guards, that it is unlikely to pass
+
+
+@dataclass(frozen=True)
+class Loosened:
+    """The least loosening of one limit that clears the obstacles, or else its removal."""
+
+    limit: Kind
+    needs: float  # the value that this model would be likely to pass
+    score: float
+    obstacles: tuple[str, ...]  # those that remain
+
+
+class Candidate(NamedTuple):
+    trial: Trial
+    rank: tuple[float, bool, float]  # by all the limits, where the trial's own is by its search's
+    validation: Validation
+    needs: dict[Kind, float]  # for each limit, the smallest spread that it would be likely to pass
+
+    def obstacles(self, dropped: Kind | None = None) -> tuple[str, ...]:
+        own = FIGURES[dropped] if dropped else None
+        return tuple(each for each in self.validation.obstacles if each != own)
+
+
+def _misses(each: Standing) -> bool:
+    """Half way from the aim to the limit, a pass is about as likely as not."""
+    return not each.spread <= (each.aim + each.bound.allowed) / 2
+
+
+def _best(candidates: Sequence[Candidate], dropped: Kind | None = None) -> Candidate:
+    return min(candidates, key=lambda each: (bool(each.obstacles(dropped)), each.trial.rank))
+
+
+def _between(start: Trial, end: Trial, share: float) -> tuple[Multipliers, ...]:
+    """Sets that only one trial has are 0 in the other."""
+    found: dict[tuple[int, bool], Multipliers] = {}
+    for trial, weight in (start, 1 - share), (end, share):
+        for each in trial.multipliers:
+            key = each.attribute, each.flips
+            so_far = found[key].values if key in found else 0.0
+            found[key] = replace(each, values=so_far + weight * each.values)
+    return tuple(found.values())
+
+
+@dataclass(frozen=True)
+class GateSearch:
+    search: Search[Ensemble]  # for the user's limits
+    aim: Aim
+    growth: float
+
+    def _release(self, trial: Trial) -> Release:
+        stakes, counted = self.search.stakes, self.search.fold >= 0
+        rows = stakes.sample.with_inputs(None).take(counted)
+        old = None if stakes.old is None else stakes.old[counted]
+        robust = trial.robustly_accepted[counted]
+        return Release.of(rows, old, trial.accepted[counted], robust=robust)
+
+    def _candidate(self, trial: Trial) -> Candidate:
+        """A trial of any search, against all the limits and the guards."""
+        standings = self.search.standings(trial.accepted, trial.robustly_accepted)
+        judged, limits = replace(trial, standings=standings), self.aim.limits.given()
+        own = dict(zip(limits, standings, strict=True))
+        obstacles = [FIGURES[key] for key in limits if any(map(_misses, own[key]))]
+        for check in judge(self._release(trial), self.aim.gate):
+            if check.name not in LIMITS and check.verdict == "fail":
+                obstacles.append(f"guard “{check.title}”")
+        metric, has_old = self.aim.metric, self.search.stakes.old is not None
+        gain = float(trial.counts.gain(metric)) if has_old else np.nan
+        obstacles += ["need to beat the old model"] * (gain <= 0)
+        validation = Validation(
+            float(trial.counts.score(metric)),
+            gain,
+            dict(zip(limits, judged.figures, strict=True)),
+            dict(zip(limits, judged.aims, strict=True)),
+            tuple(dict.fromkeys(obstacles)),
+        )
+        needs = {key: float(np.max([s.spread + s.margin for s in own[key]])) for key in limits}
+        return Candidate(trial, judged.rank, validation, needs)
+
+    def _ratio_floors(self, trial: Trial) -> list[Bound]:
+        """A bound for each attribute in which the guard on the acceptance ratio might fail."""
+        release = self._release(trial)
+        grown = release.changed(lambda counts: counts.grown(guard_growth(self.growth)))
+        failed = {
+            check.attribute
+            for check in judge(grown, self.aim.gate)
+            if (check.name, check.verdict) == ("ratio_drop", "fail")
+        }
+        floors, ratio = [], Bound("min_ratio", FOUR_FIFTHS)
+        for at, (name, counts) in enumerate(release.attributes.items()):
+            if name in failed:
+                # It reads the estimate against four fifths, so the interval needs no room.
+                clear = FOUR_FIFTHS + ratio.margin(counts, self.growth, RISK) / 2
+                kept = (1 - self.aim.max_ratio_drop) * ratio.figure(counts.old)
+                floors.append(Bound("min_ratio", min(clear, kept), guarded=at))
+        return floors
+
+    def _run(self, guarded: bool, dropped: Kind | None = None) -> list[Candidate]:
+        bounds = [each for each in self.search.bounds if each.kind != dropped]
+        found = list(map(self._candidate, replace(self.search, bounds=bounds).run()))
+        if guarded and (floors := self._ratio_floors(_best(found, dropped).trial)):
+            return list(map(self._candidate, replace(self.search, bounds=bounds + floors).run()))
+        return found
+
+    def _towards(self, start: Candidate, end: Candidate, dropped: Kind) -> list[Candidate]:
+        """Bisect from a model that meets all else towards the one trained for that limit too."""
+        found, clear, blocked = [], 0.0, 1.0
+        for _ in range(_HALVINGS * (not start.obstacles(dropped) and bool(end.obstacles(dropped)))):
+            share = (clear + blocked) / 2
+            found.append(
+                self._candidate(self.search.trial(_between(start.trial, end.trial, share)))
+            )
+            clear, blocked = (clear, share) if found[-1].obstacles(dropped) else (share, blocked)
+        return found
+
+    def for_limits(self) -> Candidate:
+        return _best(self._run(guarded=False))
+
+    def for_gate(self) -> tuple[Candidate, tuple[Loosened, ...]]:
+        """For the guards too. If obstacles remain, each limit is loosened in turn."""
+        pool = self._run(guarded=True)
+        best, without = _best(pool), {}
+        if not best.obstacles():
+            return best, ()
+        for key in self.aim.limits.given():
+            without[key] = _best(tried := self._run(True, key), key)
+            pool += tried + self._towards(without[key], best, key)
+        if clear := [each for each in pool if not each.obstacles()]:
+            return min(clear, key=lambda each: each.rank), ()
+        return best, tuple(self._loosened(bound, pool, without) for bound in self.search.bounds)
+
+    def _loosened(
+        self, bound: Bound, pool: list[Candidate], without: dict[Kind, Candidate]
+    ) -> Loosened:
+        key = bound.kind
+        clear = [each for each in pool if not each.obstacles(key)]
+        least = min(clear, key=lambda each: each.needs[key], default=without[key])
+        spread = min(ceil(1000 * np.nan_to_num(least.needs[key], nan=1.0)) / 1000, 1.0)
+        needs = round(bound.spread(spread), 3)
+        return Loosened(key, needs, least.validation.score, least.obstacles(key))
