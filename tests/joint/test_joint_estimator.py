@@ -2,11 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from fairlearn.metrics import demographic_parity_difference
+from onnxruntime import InferenceSession
 from scipy.special import expit
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.estimator_checks import check_estimator
+from support import steadfair
 
 from steadfair import InputError, JointFairClassifier, audit_update, evaluate_robustness, load_model
 
@@ -121,6 +123,31 @@ def test_it_warns_of_a_conflict_with_a_strong_old_model_which_cloning_keeps():
     with pytest.warns(ConvergenceWarning, match="old model|no worse"):
         model.fit(numbers, y, south)
     assert not model.limits_met_ and model.conflicts_["acceptance_gap"]["needs"] > 0.25
+
+
+def test_a_conflict_asks_for_less_than_the_removal_of_its_limit():
+    X, y, south, _ = applicants()
+    old = np.where(X.income - 500 * (X.debt - 20) > 46e3, "approved", "refused")
+
+    def fit(limit):
+        model = JointFairClassifier(limits={"acceptance_gap": limit})
+        return model.fit(X, y, south, y_old=old)
+
+    with pytest.warns(ConvergenceWarning, match="Loosening acceptance_gap"):
+        needs = fit(0.02).conflicts_["acceptance_gap"]["needs"]
+    assert needs < fit(0.9).validation_["figures"]["acceptance_gap"] and fit(needs).limits_met_
+
+
+def test_it_exports_with_its_cut_off(tmp_path):
+    X, y, south, _ = applicants()
+    model = JointFairClassifier(limits={"robust_gap": 0.3}, accept="highest:0.3").fit(X, y, south)
+    model.save(tmp_path / "joint.skops")
+    steadfair(tmp_path, "export", "joint.skops", "--output", "joint.onnx")
+    X = applicants(seed=1)[0]
+    X.loc[:20, "debt"], X.loc[10:30, "town"] = np.nan, "Cedar"
+    feed = {name: column.to_numpy().reshape(-1, 1) for name, column in X.items()}
+    (found,) = InferenceSession(tmp_path / "joint.onnx").run(["prediction"], feed)
+    assert found.ravel().tolist() == model.predict(X).tolist()
 
 
 @pytest.mark.parametrize(

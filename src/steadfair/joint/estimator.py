@@ -60,7 +60,8 @@ class JointFairClassifier(KeepsOldModel, FairClassifier):
 
     Attributes
     ----------
-    limits_met_ : Whether validation expects every limit and guard to pass. `fit` warns when not.
+    limits_met_ : Whether the guards held out of fold, and every limit with room to spare.
+        Given limits, `fit` warns when not.
     validation_ : The out-of-fold `score`, `gain` over the old model, `figures` and their `aims`.
         They made the choice, so audit the model on other rows.
     conflicts_ : If not `limits_met_`, for each limit: the value that it `needs`, and the `score`
