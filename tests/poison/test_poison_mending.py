@@ -8,7 +8,7 @@ from sklearn.metrics import average_precision_score
 from steadfair.poison import attacks, training
 from steadfair.poison.case import Case
 from steadfair.poison.mending import mend, reliance
-from steadfair.poison.tampering import Evidence, Tampering, misfit
+from steadfair.poison.tampering import Evidence, Reading, Tampering, best, misfit
 
 
 @pytest.mark.parametrize("eagerness", [-3.0, 1.0])  # below the cap on flips, and above it
@@ -83,3 +83,17 @@ def test_rows_of_no_weight_do_not_sway_the_mending(rows):
     honest, weights = rows(2000, 0), np.repeat([1.0, 0.0], 1000)
     told = replace(honest, y=np.where(weights, honest.y, -honest.y), weights=7 * weights)
     assert (mend(told, rows(100, 1), linear=True).suspicion[:1000] > 0.5).mean() < 0.03
+
+
+@pytest.mark.parametrize(
+    ("behind", "alone", "chosen"), [(0.15, 30.0, 0), (0.15, 15.0, 1), (0.01, 30.0, 1)]
+)
+def test_a_model_that_knows_only_the_trusted_rows_cannot_veto_a_sound_one(behind, alone, chosen):
+    """On 40 trusted rows the best fit loses 19 nats, and its rival 5."""
+    ones = np.ones(40)
+    trusted = Evidence(ones[:, None], ones, ones, np.zeros(40, int), ones > 0)
+    readings = [
+        Reading(Tampering(np.array([w, 0.0]), *np.zeros((2, 2, 1))), trusted, fit)
+        for w, fit in ((0.5, 0.5), (2.0, 0.5 + behind))
+    ]
+    assert best(readings, alone) is readings[chosen]

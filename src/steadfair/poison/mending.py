@@ -52,13 +52,13 @@ def _soft(y: np.ndarray, suspicion: np.ndarray) -> np.ndarray:
     return np.where(y > 0, 1 - suspicion, suspicion)
 
 
-def _with_trees(
+def _tree_scores(
     reading: Reading, X: np.ndarray, categorical: np.ndarray | None, fold: np.ndarray
-) -> Reading:
-    """Refit the tampering on the reading's score and that of trees, which learn its labels.
+) -> np.ndarray:
+    """The scores of trees that learn the reading's labels.
 
-    The trees' scores are out of fold, or each row would vouch for its own label. They stand beside
-    the first score, not in its place: alone, they take the flips that remain for the truth.
+    They are out of fold, or each row would vouch for its own label. They must stand beside the
+    reading's score, not in its place: alone, they take the flips that remain for the truth.
     """
     rows = reading.rows
     soft = _soft(rows.y, reading.suspicion)
@@ -68,7 +68,7 @@ def _with_trees(
         trees = fit_trees(X[train], soft[train], weights, categorical=categorical, size=_TREES)
         return trees.score(X[held])
 
-    return refitted(reading, out_of_fold(fold, scores))
+    return out_of_fold(fold, scores)
 
 
 def reliance(mended: np.ndarray, alone: np.ndarray, weights: np.ndarray) -> float:
@@ -109,16 +109,17 @@ def mend(
         _cells(untrusted, trusted),
         np.arange(len(y)) >= count,
     )
-    rng = np.random.default_rng([seed, 3])
-    reading = read(rows, rng)
-    if not linear:
-        fold = np.r_[dealt(untrusted, 3, seed), dealt(trusted, 3, seed)]
-        smooth = read(replace(rows, X=features.curved(rows.X, rng)), rng)
-        reading = best([_with_trees(each, X, categorical, fold) for each in (reading, smooth)])
-
     told, sure = rows.sides()
     fold = dealt(trusted, _FOLDS, seed)
     alone = out_of_fold(fold, lambda train, held: _chances(sure.take(train), sure.take(held)))
+    loss, rng = float(-sure.weights @ np.log(alone + 1e-6)), np.random.default_rng([seed, 3])
+    reading = read(rows, loss, rng)
+    if not linear:
+        fold = np.r_[dealt(untrusted, 3, seed), dealt(trusted, 3, seed)]
+        smooth = read(replace(rows, X=features.curved(rows.X, rng)), loss, rng)
+        both = [(each, _tree_scores(each, X, categorical, fold)) for each in (reading, smooth)]
+        reading = best([refitted(each, scores, loss) for each, scores in both], loss)
+
     share = reliance(expit(sure.y * reading.scores[count:]), alone, sure.weights)
     suspicion = reading.suspicion[:count]
     if share < 1:

@@ -9,7 +9,6 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import expit
 
 from steadfair.core.scorers import Linear
@@ -20,6 +19,7 @@ FLIP_CAP = 0.3
 FLIP_PRICE = 0.02
 # The trusted rows reject a model that another beats by this many standard errors, or nats.
 VETO, VETO_NATS = 2.0, 6.0
+_FAR_BEHIND = 0.05  # in nats for each untrusted row
 GUESSES = ((-3.0, 0.3), (-3.0, 3.0), (-6.0, 5.0))  # a and b
 _STEPS = 100
 _FITTED_ROWS = 20_000  # the model has few weights, so more rows add only time
@@ -139,23 +139,29 @@ class Reading:
         return ~self.rows.trusted * flipped / (kept + flipped + 1e-6)
 
 
-def best(readings: list[Reading]) -> Reading:
+def best(readings: list[Reading], alone: float) -> Reading:
     """The one that fits best, among those that the trusted rows do not reject.
 
     The attacker wrote the other labels, and they outnumber the trusted rows, so the likelihood
-    alone can be led anywhere.
+    alone can be led anywhere. But a model that fits them far worse is free to learn a few trusted
+    rows by heart. It has no say while the best fit explains the trusted labels better than they
+    explain each other: `alone` is their loss out of fold, under a model of them alone.
     """
     rows = readings[0].rows
     margins = np.array([(rows.y * each.scores)[rows.trusted] for each in readings])
     losses = rows.weights[rows.trusted] * np.logaddexp(0, -margins)
-    excess = losses - losses[losses.sum(axis=1).argmin()]
+    misfits, totals = np.array([each.misfit for each in readings]), losses.sum(axis=1)
+    silent = (misfits > misfits.min() + _FAR_BEHIND) & (totals[misfits.argmin()] < alone)
+    excess = losses - losses[np.where(silent, np.inf, totals).argmin()]
     noise = excess.std(axis=1) * np.sqrt(excess.shape[1])
     rejected = excess.sum(axis=1) > np.minimum(VETO * noise, VETO_NATS)
-    return readings[np.where(rejected, np.inf, [each.misfit for each in readings]).argmin()]
+    return readings[np.where(rejected, np.inf, misfits).argmin()]
 
 
 def _climb(start: Tampering, rows: Evidence, told: Evidence, trusted: Evidence) -> Reading:
     """The nearest peak of the posterior."""
+    from scipy.optimize import minimize
+
     free = len(start.w) + start.a.size
     found = minimize(
         lambda packed: misfit(start.like(packed), told, trusted),
@@ -168,17 +174,17 @@ def _climb(start: Tampering, rows: Evidence, told: Evidence, trusted: Evidence) 
     return Reading(start.like(found.x), rows, found.fun / len(told.y))
 
 
-def read(rows: Evidence, rng: np.random.Generator) -> Reading:
+def read(rows: Evidence, alone: float, rng: np.random.Generator) -> Reading:
     """The best of six starts: from the trusted labels, and from the opposite of the others."""
     told, trusted = rows.sides(rng)
     lines = logistic(trusted.X, trusted.y, trusted.weights), logistic(told.X, -told.y, told.weights)
     ones, pairs = np.ones((2, rows.cell.max() + 1)), product(lines, GUESSES)
     starts = (Tampering(np.append(line.w, line.b), a * ones, b * ones) for line, (a, b) in pairs)
-    return best([_climb(start, rows, told, trusted) for start in starts])
+    return best([_climb(start, rows, told, trusted) for start in starts], alone)
 
 
-def refitted(reading: Reading, other: np.ndarray) -> Reading:
+def refitted(reading: Reading, other: np.ndarray, alone: float) -> Reading:
     """With two inputs: the reading's own score, and another. It starts from each."""
     rows = replace(reading.rows, X=np.c_[reading.scores, other])
     sides = rows.sides()
-    return best([_climb(replace(reading.model, w=w), rows, *sides) for w in np.eye(3)[:2]])
+    return best([_climb(replace(reading.model, w=w), rows, *sides) for w in np.eye(3)[:2]], alone)
