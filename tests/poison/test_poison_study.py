@@ -1,4 +1,5 @@
 from dataclasses import replace
+from io import BytesIO
 
 import numpy as np
 import pandas as pd
@@ -229,6 +230,19 @@ def test_real_use_ranks_every_untrusted_row_and_mends_the_table(tampered):
     changed = mended["repaid"] != tampered["repaid"]
     assert changed.equals(mended["repaid_suspicion"] > 0.5)
     assert (changed == tampered["wrong"]).mean() > 0.95
+
+
+def test_an_identifier_needs_no_key_and_a_mended_label_is_one_of_the_tables_own(tampered):
+    table = tampered[["income", "debt", "region", "repaid", "marked"]].assign(ID=range(1600))
+    table["repaid"] = table["repaid"].mask((table["repaid"] == "yes") & (table["ID"] < 99), "late")
+    table.to_csv("loans.csv", index=False)
+    dataset = {"features": None, "favourable": ["late", "yes"]}
+    settings = config(dataset, trusted="marked", mended_table=True)
+    (data,), (found,) = run_steps(settings, "prepare"), run_steps(settings, "poison_suspects")
+    suspects, mended = (pd.read_csv(BytesIO(each)) for each in found.files.values())
+    assert data.inputs == ["income", "debt"]
+    assert suspects["ID"].equals(suspects["row"] - 2)
+    assert set(mended["repaid"][mended["repaid_as_given"] == "no"]) == {"no", "yes"}
 
 
 def test_scarce_trusted_rows_are_cross_fitted_and_never_judged_by_their_own_labels(table):

@@ -12,7 +12,7 @@ from steadfair.data.files import table_digest
 from steadfair.data.formats import read_cells
 from steadfair.data.frames import emptied
 from steadfair.data.header import Layout
-from steadfair.data.persons import names_person, names_row, person_columns
+from steadfair.data.persons import names_person, names_row, person_columns, row_keys
 from steadfair.data.settings import PrepareSettings
 from steadfair.data.sources import SOURCES
 from steadfair.data.synthetic import synthetic_table
@@ -59,6 +59,8 @@ def _read(settings: PrepareSettings, path: Path, kinds: dict[str, str]) -> pd.Da
     keys = [] if others else rest
     if others and settings.find_person:
         keys = person_columns(to_frame(cells, text=[*filter(names_person, rest)], others=False))
+    if others and settings.identifier:
+        keys += row_keys(to_frame(cells, text=[*filter(names_row, rest)], others=False))
     kinds = kinds | dict.fromkeys(rest, "any") | dict.fromkeys(keys, "text")
     text, numbers, present = (
         [name for name in kinds if kinds[name] == kind] for kind in ("text", "number", "any")

@@ -36,6 +36,11 @@ def names_row(column: str) -> bool:
     return bool(_NAMES_ROW.fullmatch(" ".join(parts))) and _SECRET.isdisjoint(parts)
 
 
+def row_keys(frame: pd.DataFrame) -> list[str]:
+    """The columns that are named like a table's own key, and whose values hardly repeat."""
+    return [name for name in frame if names_row(name) and frame[name].nunique() > 0.9 * len(frame)]
+
+
 def _known_persons(values: Any) -> tuple[np.ndarray, pd.Index]:
     """Each row's code, or −1 where it names nobody, and each code's key."""
     if np.ndim(values) != 1:

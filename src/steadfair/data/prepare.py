@@ -16,7 +16,7 @@ from steadfair.data.groups import Groups, column_groups, combine, scarce_groups
 from steadfair.data.inputs import check_input, holds_emails, holds_row_names
 from steadfair.data.labels import read_labels
 from steadfair.data.load import cut_columns, load_frame
-from steadfair.data.persons import find_person, names_row, person_codes, person_note
+from steadfair.data.persons import find_person, person_codes, person_note, row_keys
 from steadfair.data.sample import Sample
 from steadfair.data.settings import PrepareSettings
 from steadfair.data.sources import SOURCES
@@ -79,10 +79,7 @@ def _identifier(frame: pd.DataFrame, config: DatasetConfig, person: str | None) 
     """The column that names a row: the user's choice, a key of the table, or else the person."""
     if config.identifier:
         return None if declined(config.identifier) else config.identifier
-    for name in frame:
-        if names_row(name) and frame[name].nunique() > 0.9 * len(frame):
-            return name
-    return person
+    return next(iter(row_keys(frame)), person)
 
 
 def _columns(
@@ -185,7 +182,10 @@ def prepare(
     persons = {name: person_codes(frame[name]) for name in [*settings.persons, found] if name}
     notes = [f"{person_note(found)} The column is not an input."] if found else []
 
-    columns, inputs = _columns(frame, settings, {*named, found, config.weight, config.identifier})
+    free = free.drop(columns=config.features or [], errors="ignore")
+    key = _identifier(free, config, next(iter(persons), None)) if settings.identifier else None
+    reserved = {*named, found, key, config.weight, config.identifier}
+    columns, inputs = _columns(frame, settings, reserved)
     columns |= {name: as_categories(frame[name]) for name in settings.text}
     columns |= {name: as_numbers(frame[name]) for name in settings.numbers}
     for name in settings.marks:
@@ -206,8 +206,6 @@ def prepare(
         weights=None if weights is None else weights / weights.mean(),
         persons=next(iter(persons.values())) if len(persons) == 1 else None,
     )
-    free = free.drop(columns=inputs, errors="ignore")
-    key = _identifier(free, config, next(iter(persons), None)) if settings.identifier else None
     return Dataset(
         sample,
         inputs,

@@ -24,10 +24,6 @@ from steadfair.poison.results import Suspects
 from steadfair.poison.settings import MENDED, SUSPECTS, Ranking
 
 
-def _words(data: Dataset, y: np.ndarray) -> np.ndarray:
-    return np.where(y > 0, data.labels.favourable, data.labels.unfavourable)
-
-
 def _ranked(data: Dataset, rows: np.ndarray, suspicion: np.ndarray) -> pd.DataFrame:
     attributes = data.sample.attributes
     columns = [
@@ -37,7 +33,7 @@ def _ranked(data: Dataset, rows: np.ndarray, suspicion: np.ndarray) -> pd.DataFr
             (each.name if len(attributes) > 1 else "group", np.array([*each.names, ""])[each.codes])
             for each in attributes
         ),
-        ("label", _words(data, data.y)),
+        ("label", np.where(data.y > 0, data.labels.favourable, data.labels.unfavourable)),
     ]
     frame = pd.concat([pd.Series(values[rows], name=name) for name, values in columns], axis=1)
     frame.insert(len(columns), "suspicion", suspicion.round(4), allow_duplicates=True)
@@ -65,7 +61,9 @@ def _mended(
         f"{name}_as_given": frame[name],
         f"{name}_suspicion": pd.Series(suspicion.round(4), lines),
     }
-    labels.loc[lines[wrong]] = _words(data, -data.y[rows][wrong])
+    # A side may have several words, and the table must still be read by the same config.
+    up, down = (labels.loc[data.table.lines[data.y == side]].mode().iloc[0] for side in (1, -1))
+    labels.loc[lines[wrong]] = np.where(data.y[rows][wrong] > 0, down, up)
     return frame.assign(**{name: labels}, **added)
 
 
