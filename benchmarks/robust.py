@@ -15,6 +15,7 @@ from fairlearn.reductions import DemographicParity, ExponentiatedGradient
 from robust_data import load
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
+from threadpoolctl import threadpool_limits
 
 from steadfair.data.folds import assign_folds
 from steadfair.robust.fit import fit
@@ -67,6 +68,7 @@ def results(name: str, seed: int) -> Iterator[list]:
 
 
 if __name__ == "__main__":
+    threadpool_limits(1)
     import_module("steadfair.robust.convex")  # cvxpy's import is not part of a fit
     found = [row for name in ROWS for seed in range(SEEDS) for row in results(name, seed)]
     how = {3: "mean", 4: "max", 5: "mean", 6: "mean", 7: "sum"}

@@ -14,6 +14,7 @@ from multiprocessing import get_context
 
 import numpy as np
 from robust_data import load
+from threadpoolctl import threadpool_limits
 
 from steadfair.data.folds import assign_folds
 from steadfair.robust.decisions import decide, decide_across
@@ -53,29 +54,37 @@ def drawn(adult: RobustProblem, count: int, width: int, kind: str) -> RobustProb
     )
 
 
+def peak() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024  # Linux counts in KB
+
+
 def measure(model: str, count: int, width: int, kind: str) -> str:
+    threadpool_limits(1)
     adult = load("adult", 0, None, 0.25, model, "box" if model == "trees" else "l2")[0]
     # A bound repeats the trees' fit some 25 times, which on the widest table takes minutes.
     bound = None if model == "trees" and width else 0.02
     adult, recipe = replace(adult, max_gap=bound), RECIPES[model]
+    # Imports and compiling stay out of the figures.
+    fit(replace(adult.take(np.arange(500)), max_gap=None), recipe)
+    before = peak()
     train, test = drawn(adult, count, width, kind), drawn(adult, count // 3, width, kind)
     if model == "kernel" and width:  # the width that tuning would try
         recipe = recipe.model_copy(update={"gamma": 0.3 / train.X.var(axis=0).sum()})
-    # Imports and compiling stay out of the time. A network is compiled for its table's size.
-    fit(replace(train if model == "neural" else adult.take(np.arange(500)), max_gap=None), recipe)
+    if model == "neural":  # which is compiled for its table's size
+        fit(replace(train, max_gap=None), recipe)
     began = time.process_time()
     fitted = fit(train, recipe, assign_folds(train.sample, 3, 0))
     trained = time.process_time()
     decide_across(partial(decide, fitted.scorer, test.X), test.reach, [0, 0.2, 0.4, 1, 2, 4])
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024  # Linux counts in KB
     return (
         f"| {model} | {count:,} | {train.X.shape[1]:,} {kind} | {trained - began:.2f} "
-        f"| {time.process_time() - trained:.2f} | {peak:,.0f} | {bound and fitted.bound_met} |"
+        f"| {time.process_time() - trained:.2f} | {peak() - before:,.0f} "
+        f"| {bound and fitted.bound_met} |"
     )
 
 
 if __name__ == "__main__":
-    print("| Model | Rows | Columns | Fit, CPU s | Evaluation, CPU s | Peak MB | Bound met |")
+    print("| Model | Rows | Columns | Fit, CPU s | Evaluation, CPU s | MB added | Bound met |")
     print("|---|---:|---|---:|---:|---:|---|")
     with get_context("spawn").Pool(1, maxtasksperchild=1) as fresh:
         for axis in sys.argv[1:2] or CASES:

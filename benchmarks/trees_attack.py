@@ -11,6 +11,7 @@ from time import process_time
 import numpy as np
 import veritas
 from lightgbm import LGBMClassifier
+from threadpoolctl import threadpool_limits
 from trees_data import CREDIT, encoded, tables
 
 from steadfair.trees.attack import attack
@@ -33,10 +34,12 @@ def by_veritas(
         box = [veritas.Interval(low, high) for low, high in ends]
         start = process_time()
         search = config.get_search(signed[sign], box)
-        reason = search.step_for(seconds, 100)
+        reason = veritas.StopReason.NONE
+        while reason == veritas.StopReason.NONE and process_time() - start < seconds:
+            reason = search.steps(100)
         spent += process_time() - start
         found = search.num_solutions() and search.get_solution(0).output > 0
-        stopped = reason in (veritas.StopReason.OUT_OF_TIME, veritas.StopReason.OUT_OF_MEMORY)
+        stopped = reason in (veritas.StopReason.NONE, veritas.StopReason.OUT_OF_MEMORY)
         answers.append(1 if found else -1 if stopped else 0)
     return np.array(answers), spent
 
@@ -46,7 +49,7 @@ def main() -> None:
     parser.add_argument("credit", type=Path, help=CREDIT)
     parser.add_argument("--rho", type=float, default=0.1)
     parser.add_argument("--rows", type=int, default=1000)
-    parser.add_argument("--seconds", type=float, default=0.1, help="Veritas's time for a row")
+    parser.add_argument("--seconds", type=float, default=0.1, help="Veritas's CPU time for a row")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     print(
@@ -83,4 +86,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with threadpool_limits(1):
+        main()

@@ -1,8 +1,9 @@
 """Fair trees beside OxonFair and Fairlearn: test accuracy at the same test gap, and time.
 
-All three use the same boosted trees, of the size that cross-validation picks, and none is told
-the group of a test row. A gap keeps the sign of the labels' own, so that noise cancels over the
-seeds. A peer's accuracy is read off its curve of means, and is blank where that stops short.
+Ours is the robust study's `ferm`. All three use the same boosted trees, of the size that its tuning
+picks, and none is told the group of a test row. A gap keeps the sign of the labels' own, so that
+noise cancels over the seeds. A peer's accuracy is read off its curve of means, and is blank where
+that stops short.
 """
 
 import argparse
@@ -15,19 +16,22 @@ from fairlearn.reductions import DemographicParity, ExponentiatedGradient
 from oxonfair import DataDict, FairPredictor, group_metrics
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
+from threadpoolctl import threadpool_limits
 from trees_data import CREDIT, encoded, tables
 
 from steadfair.data.folds import assign_folds
 from steadfair.data.sample import Sample
 from steadfair.data.validation import out_of_fold
-from steadfair.models.bounds import Bound
-from steadfair.models.costs import fit_fair
-from steadfair.models.gains import Stakes
 from steadfair.models.learners import TreeLearner
-from steadfair.trees.size import choose_size
+from steadfair.robust.fit import fit
+from steadfair.robust.problem import RobustProblem
+from steadfair.robust.reach import Reach
+from steadfair.robust.settings import Choices, Recipe
+from steadfair.robust.tune import candidates, tune
+from steadfair.trees.boost import Boosting
 
 Rows = Sample[np.ndarray]
-OURS, PEERS = (0.02, 0.05, 0.1), (0.002, 0.05, 0.1)  # bounds
+OURS, PEERS = (0.02, 0.05), (0.001, 0.015, 0.03, 0.045, 0.06)  # bounds
 
 
 class Trees(ClassifierMixin, BaseEstimator):
@@ -42,9 +46,13 @@ class Trees(ClassifierMixin, BaseEstimator):
         return self.learner.accepts(self.trees_, X).astype(int)
 
 
+def posed(train: Rows, codes: np.ndarray, bound: float | None = None) -> RobustProblem:
+    return RobustProblem(train, Reach.even(np.zeros_like(codes)), bound, categorical=codes)
+
+
 def ours(learner: TreeLearner, train: Rows, fold: np.ndarray, X: np.ndarray, bound: float) -> Any:
-    found = fit_fair(learner, Stakes(train), fold, [Bound("acceptance_gap", bound)])
-    return found.model.score(X) > 0
+    recipe = Recipe(model="trees", leaves=learner.size.leaves)
+    return fit(posed(train, learner.categorical, bound), recipe, fold).scorer.score(X) > 0
 
 
 def oxonfair(
@@ -86,16 +94,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("credit", type=Path, help=CREDIT)
     parser.add_argument("--rows", type=int, default=120_000, help="seeds × rows, for each table")
+    parser.add_argument("--seed", type=int, default=0, help="the first")
     args = parser.parse_args()
     print("| Table | Seeds | Bound | Test gap | Ours | OxonFair | Fairlearn | Lead | Seconds |")
     print("|---" + "|---:" * 8 + "|")
     for name, data in tables(args.credit):
         runs: dict[Any, list[list[float]]] = {ours: [], oxonfair: [], fairlearn: []}
         seeds = max(1, round(args.rows / len(data)))
-        for seed in range(seeds):
+        for seed in range(args.seed, args.seed + seeds):
             encoder, train, test = encoded(data, seed, codes=True)
             fold, codes = assign_folds(train, 3, seed), encoder.holds("codes")
-            size = choose_size(train.X, train.y, None, fold, categorical=codes)
+            problem = posed(train, codes)
+            tuned = tune(problem, candidates(problem, Recipe(model="trees"), Choices()), fold)
+            size = Boosting(tuned.recipe.rounds, tuned.recipe.leaves)
             sign = np.sign(difference(train.y, train.groups.codes))
             for method, found in runs.items():
                 for bound in OURS if method is ours else PEERS:
@@ -117,4 +128,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with threadpool_limits(1):
+        main()

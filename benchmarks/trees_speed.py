@@ -1,7 +1,6 @@
-"""Our booster beside scikit-learn's on one thread, and how fitting and attacking grow with rows."""
+"""Our booster beside scikit-learn's on one thread."""
 
 import argparse
-import tracemalloc
 from collections.abc import Callable
 from pathlib import Path
 from time import process_time
@@ -14,7 +13,6 @@ from sklearn.metrics import log_loss
 from threadpoolctl import threadpool_limits
 from trees_data import CREDIT, encoded, tables
 
-from steadfair.trees.attack import attack
 from steadfair.trees.boost import fit_trees
 
 
@@ -26,19 +24,6 @@ def timed(function: Callable[..., Any], *args: Any, **named: Any) -> tuple[float
         result = function(*args, **named)
         times.append(process_time() - start)
     return min(times), result
-
-
-def growth(rows: int) -> list[float]:
-    """Seconds and peak bytes to fit this many made-up rows and attack them all."""
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(rows, 10))
-    y = np.sign(X[:, 0] * X[:, 1] + X[:, 2] + rng.logistic(size=rows))
-    tracemalloc.start()
-    start = process_time()
-    attack(fit_trees(X, y), X, -y, 0.1, 0.1)
-    found = [process_time() - start, tracemalloc.get_traced_memory()[1]]
-    tracemalloc.stop()
-    return found
 
 
 def main() -> None:
@@ -63,9 +48,6 @@ def main() -> None:
             f"| {name} | {len(train):,} | {1000 * spent:.0f} | {fitting:.1f} | "
             f"{losses[0]:.4f}, {losses[1]:.4f} | {scoring[0]:.0f} | {scoring[1]:.1f} |"
         )
-    growth(100)
-    time, memory = np.divide(growth(300_000), growth(30_000))
-    print(f"From 30,000 to 300,000 rows: {time:.1f} times the time, {memory:.1f} times the memory.")
 
 
 if __name__ == "__main__":
