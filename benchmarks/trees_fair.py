@@ -31,7 +31,7 @@ from steadfair.robust.tune import candidates, tune
 from steadfair.trees.boost import Boosting
 
 Rows = Sample[np.ndarray]
-OURS, PEERS = (0.02, 0.05), (0.001, 0.015, 0.03, 0.045, 0.06)  # bounds
+OURS, PEERS = (0.02, 0.05), (0.001, 0.02, 0.04, 0.06)  # bounds
 
 
 class Trees(ClassifierMixin, BaseEstimator):
@@ -93,7 +93,7 @@ def difference(values: np.ndarray, group: np.ndarray) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("credit", type=Path, help=CREDIT)
-    parser.add_argument("--rows", type=int, default=120_000, help="seeds × rows, for each table")
+    parser.add_argument("--rows", type=int, default=90_000, help="seeds × rows, for each table")
     parser.add_argument("--seed", type=int, default=0, help="the first")
     args = parser.parse_args()
     print("| Table | Seeds | Bound | Test gap | Ours | OxonFair | Fairlearn | Lead | Seconds |")
