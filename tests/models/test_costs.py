@@ -116,3 +116,18 @@ def test_aiming_inside_the_limit_passes_most_tests():
     tests = [people(2000, seed=seed)[0] for seed in range(1, 61)]
     highs = [count(t, found.model.score(t.X) > 0).acceptance_gap_interval().high for t in tests]
     assert 0.1 < found.chosen.aims[0] < 0.14 and np.mean(np.array(highs) <= 0.2) >= 0.8
+
+
+@pytest.mark.parametrize("usual", [1, -1])
+def test_rows_that_one_corner_settles_get_the_decisions_of_a_full_pass(usual):
+    sample = people(1500)[0]
+    X, shift, fold = sample.X, np.array([0, 0, 0.3]), np.where(np.arange(1500) < 700, 0, -1)
+    sample = replace(sample, y=np.where(X[:, 2] * usual > -0.5, usual, sample.y))
+    learner = replace(TREES, monotone=np.sign(shift))
+    stakes = Stakes(sample, corners=Corners(X - shift, X + shift))
+    found, held = fit_fair(learner, stakes, fold, []).chosen, fold == 0
+    model = learner.fit(*stakes.training(stakes.gains([]), np.flatnonzero(~held)))
+    low, plain, high = (model.score(X[held] + way * shift) > 0 for way in (-1, 0, 1))
+    assert np.sign(sample.y.sum()) == usual and low.sum() < plain.sum() < high.sum()
+    assert np.array_equal([found.robustly_accepted[held], found.accepted[held]], [low, plain])
+    assert found.score == pytest.approx(np.mean(np.where(sample.y[held] > 0, low, ~high)))

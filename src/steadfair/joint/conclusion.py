@@ -55,7 +55,7 @@ def _finding(study: JointStudy, case: Tables, run: Any, reasons: list[str]) -> s
 
 
 def _service(study: JointStudy, run: Any) -> Iterator[str]:
-    yield "It needs no other model and no group, and `steadfair export` writes it as ONNX."
+    yield "It reads only its input columns, and steadfair export writes it as one ONNX file."
     if run["cutoff"]:
         share = f" ({study.accept.in_words()})" if study.accept and study.accept.is_share else ""
         yield f"It accepts {Accept.parse(run['cutoff']).in_words()}{share}."
@@ -93,7 +93,7 @@ def conclude(study: JointStudy, tables: Tables) -> Declared:
         for row in own.more["checks"].to_dict("records")
     ]
     attributes = own.groups["attribute"].unique()
-    by = f" by {attributes[0]}" if len(attributes) == 1 else " (worst attribute)"
+    by = f" by {attributes[0]}" if len(attributes) == 1 else " (worst)"
     ranked = sorted(checks, key=lambda check: WORST_FIRST.index(check.verdict))
     reasons = [check.sentence(len(attributes) > 1) for check in ranked if check.verdict != "pass"]
     finding = _finding(study, case, run, reasons)

@@ -174,6 +174,7 @@ def evaluate_step(
             noted = replace(found, notes=(*found.notes, *filter(None, [fit.conflict])))
             names = [name for name in run if name.startswith(("robust_", "undecided"))]
             more = {"limits": aim.limits.given(), "rho": settings.shifts.rho}
+            more["threat"] = settings.shifts.threat.model_dump()
             more |= {name: None if run[name] != run[name] else run[name] for name in names}
             files[VERDICT] = verdict_json(noted, data.about, "joint", worthwhile, more)
             learnt = replace(split, train=np.union1d(split.train, taught.rows))

@@ -99,15 +99,27 @@ class Search(Generic[M]):
         groups = [len(each.names) for each in self.stakes.sample.attributes]
         return tuple(Multipliers.zero(*key, groups[key[0]]) for key in dict.fromkeys(keys))
 
+    def _accepts(self, model: M, rows: np.ndarray) -> np.ndarray:
+        """At each row's lowest corner, where it stands, and at its highest."""
+        sample, corners = self.stakes.sample, self.stakes.corners
+        if not corners:
+            return np.tile(self.learner.accepts(model, take_rows(sample.X, rows)), (3, 1))
+        # A row that gets the usual decision at the corner least likely to give it, gets it at all.
+        usual, places = bool(sample.y.sum() > 0), (corners.lowest, sample.X, corners.highest)
+        found, unsure = np.full((3, len(rows)), usual), np.arange(len(rows))
+        for at in (0, 1, 2) if usual else (2, 1, 0):
+            if len(unsure):
+                found[at, unsure] = self.learner.accepts(model, places[at][rows[unsure]])
+                unsure = unsure[found[at, unsure] != usual]
+        return found
+
     def _decisions(self, multipliers: Sequence[Multipliers]) -> np.ndarray:
         """Out of fold: who is accepted, robustly accepted, and accepted at each corner."""
         learner, stakes, gains = self.learner, self.stakes, self.stakes.gains(multipliers)
 
         def predict(train: np.ndarray, held: np.ndarray) -> np.ndarray:
             model = learner.fit(*stakes.training(gains, train))
-            low = high = plain = learner.accepts(model, take_rows(stakes.sample.X, held))
-            if stakes.corners:
-                low, high = (learner.accepts(model, X[held]) for X in stakes.corners)
+            low, plain, high = self._accepts(model, held)
             robust = self.robustly_accepts(model, held) if self.robustly_accepts else low
             return np.array([plain, robust, low, high])
 

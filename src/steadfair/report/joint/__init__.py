@@ -8,14 +8,10 @@ from steadfair.study.result import StudyResult
 
 _METHODS = {
     "naive": "naive is plain boosted trees.",
-    "flips_only": "flips_only gives more weight to the rows that the old model got right, in the "
-    "groups with the most flips.",
-    "acceptance_only": "acceptance_only adds a cost to accepting the groups accepted most, "
-    "and a reward for those accepted least.",
-    "robust_only": "robust_only is monotone in the inputs that shift, trains on each row's worst "
-    "shift, and keeps any limit on the robust gap.",
-    "joint": "joint is trained for every limit at once. It aims inside each, out of fold, so that "
-    "the whole test interval is likely to be within it.",
+    "flips_only": "flips_only spares the old model's right decisions.",
+    "acceptance_only": "acceptance_only evens the acceptance rates.",
+    "robust_only": "robust_only trains on each row's worst shift, within any robust gap.",
+    "joint": "joint is trained for every limit at once.",
 }
 
 
@@ -27,10 +23,11 @@ def _notes(study: JointStudy) -> list[str]:
             "decisions that the new one gets wrong."
         )
     if study.rho:
-        unit = "times the budgets" if study.budgets else "standard deviations"
+        far = f"{study.rho:g} " + ("times the budgets" if study.budgets else "standard deviations")
+        far = "their budgets" if study.budgets and study.rho == 1 else far
         shape = "all at once" if study.norm == "box" else "in L2"
         notes.append(
-            f"Inputs shift by up to {study.rho:g} {unit}, {shape}. Certified accuracy is the share "
+            f"Inputs shift by up to {far}, {shape}. Certified accuracy is the share "
             "of rows that are provably decided rightly under every such shift, and the robust gap "
             "is the spread between groups of the share that stays accepted."
         )

@@ -10,8 +10,8 @@ from steadfair.study.result import Tables
 def measures_figure(study: JointStudy, tables: Tables, dataset: str) -> Figure:
     runs, shown = declaring(study, tables.where(dataset=dataset)).runs, measures(study)
     methods = list(runs["method"].unique())
-    drawing, axes = panels(len(shown), 2 if len(shown) in (2, 4) else 3, sharey=True)
-    drawing.set_size_inches(0.8 * drawing.get_size_inches())
+    drawing, axes = panels(len(shown), sharey=True)
+    drawing.set_size_inches(drawing.get_size_inches() * [0.85, 0.65])
     for panel, (column, (name, limit, better)) in zip(axes, shown.items(), strict=True):
         for place, method in enumerate(methods):
             own = runs[runs["method"] == method]

@@ -68,10 +68,14 @@ def _conflicts(study: JointStudy, tables: Tables) -> Table:
 
 def _checks(study: JointStudy, tables: Tables) -> Table:
     checks = _declared(study, tables).more["checks"]
-    titles = {"title": "Check", "attribute": "By", "verdict": "Verdict", "reason": "Why"}
-    titles = {"dataset": "Data set"} | titles if len(study.datasets) > 1 else titles
-    cells = checks[list(titles)].rename(columns=titles)
-    return Table("checks", cells, "The gate's checks on the joint model.", labels=len(titles))
+    cells = pd.DataFrame(
+        {
+            "Data set": checks["dataset"],
+            "Check": checks["title"] + checks["attribute"].map(lambda by: by and f" by {by}"),
+            "Finding": checks["verdict"].str.capitalize() + ". " + checks["reason"],
+        }
+    ).drop(columns=["Data set"] * (len(study.datasets) == 1))
+    return Table("checks", cells, "The gate's checks on the joint model.", labels=cells.shape[1])
 
 
 def _groups(study: JointStudy, tables: Tables) -> Table:
