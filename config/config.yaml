@@ -4,6 +4,15 @@ datasets:
   adult: {builtin: adult}
   adult-ordinal: {builtin: adult, encoding: ordinal}
 studies:
+  # One model of boosted trees for three limits at once. config/joint.yaml trains on all the rows.
+  ship:
+    kind: joint
+    datasets: [adult]
+    rows: 16000
+    old: {model: logistic, rows: 489, params: {C: 0.1}}
+    limits: {flip_gap: 0.025, acceptance_gap: 0.135, robust_gap: 0.135}
+    norm: box
+    rho: 0.1
   # A small logistic regression is replaced by boosted trees.
   upgrade:
     kind: update

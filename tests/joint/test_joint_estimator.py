@@ -138,6 +138,22 @@ def test_a_conflict_asks_for_less_than_the_removal_of_its_limit():
     assert needs < fit(0.9).validation_["figures"]["acceptance_gap"] and fit(needs).limits_met_
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_limits_are_never_said_to_be_met_by_a_mix_of_the_folds_models():
+    """On one column of two values, a model accepts one town, or both, or neither."""
+    for seed in range(6):
+        X, y, south, _ = applicants(1500, seed)
+        model = JointFairClassifier(limits={"acceptance_gap": 0.6}, audit_rows=10**6)
+        accepted = model.fit(X[["town"]], y, south).predict(X[["town"]]) == "approved"
+        assert not model.limits_met_ or accepted[~south].mean() - accepted[south].mean() <= 0.6
+
+
+def test_it_warns_of_a_limit_that_the_audit_could_not_show():
+    model = JointFairClassifier(limits={"acceptance_gap": 0.1}, audit_rows=100)
+    with pytest.warns(ConvergenceWarning, match="too few for the limit on the acceptance gap"):
+        model.fit(*applicants(600)[:3])
+
+
 def test_it_exports_with_its_cut_off(tmp_path):
     X, y, south, _ = applicants()
     model = JointFairClassifier(limits={"robust_gap": 0.3}, accept="highest:0.3").fit(X, y, south)

@@ -44,7 +44,8 @@ def _finding(study: JointStudy, case: Tables, run: Any, reasons: list[str]) -> s
     if not study.ships:
         return "Every model learnt from labels that were tampered with. Add the attack `none`."
     if run["verdict"] != "pass":
-        text = run["conflict"] or reasons[0]
+        failed_by_surprise = run["verdict"] == "fail" and run["limits_met"]
+        text = reasons[0] if failed_by_surprise else run["conflict"] or reasons[0]
         while len(text.split()) > _MOST_WORDS and ". " in text:
             text = text.rpartition(". ")[0] + "."
         return str(text)
@@ -66,7 +67,8 @@ def _service(study: JointStudy, run: Any) -> Iterator[str]:
 
 
 def _cautions(study: JointStudy, tables: Tables, case: Tables, run: Any) -> Iterator[str]:
-    yield run["conflict"]
+    if run["verdict"] != "pass" or not run["limits_met"]:
+        yield run["conflict"]
     yield from (
         row["note"]
         for row in case.more["notes"].to_dict("records")

@@ -234,7 +234,7 @@ class JointFairClassifier(KeepsOldModel, FairClassifier):
         self.validation_ = asdict(found.validation)
         self.limits_met_ = not found.validation.obstacles
         self.conflicts_ = {each.limit: asdict(each) for each in found.loosened}
-        if found.loosened:
+        if found.conflict:
             warnings.warn(found.conflict, ConvergenceWarning, stacklevel=2)
         return self
 

@@ -118,7 +118,7 @@ def _details(fit: JointFitted, found: Audit) -> Iterator[tuple[str, Row]]:
         yield "checks", asdict(check) | {"title": check.title, "attribute": check.attribute or ""}
     for note in found.notes:
         yield "notes", {"note": note}
-    if found.rows_needed and not fit.conflict:
+    if found.rows_needed and not fit.loosened:
         note = f"About {found.rows_needed:,} test rows would settle the limits, at these rates."
         yield "notes", {"note": note}
     for each in fit.loosened:

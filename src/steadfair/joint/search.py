@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadfair.joint.settings import FIGURES, Aim
+from steadfair.joint.settings import FIGURES, NO_GAIN, Aim
 from steadfair.metrics.chance import RISK, guard_growth
 from steadfair.metrics.checks import LIMITS
 from steadfair.metrics.gate import Release, judge
 from steadfair.metrics.guards import FOUR_FIFTHS
 from steadfair.models.bounds import Bound, Kind, Multipliers, Standing
-from steadfair.models.costs import Search, Trial
+from steadfair.models.costs import Search, Trial, fit_at
 from steadfair.trees.ensemble import Ensemble
 
 _HALVINGS = 3
@@ -28,6 +28,7 @@ class Validation:
     figures: dict[Kind, float]
     aims: dict[Kind, float]  # how far inside each limit a pass becomes likely
     obstacles: tuple[str, ...]  # in words: the limits, and the guards, that it is unlikely to pass
+    too_tight: tuple[Kind, ...]  # limits that are narrower than the test's interval will be
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,14 @@ class Loosened:
     obstacles: tuple[str, ...]  # those that remain
 
 
+class Found(NamedTuple):
+    model: Ensemble
+    validation: Validation
+    loosened: tuple[Loosened, ...] = ()
+
+
 class Candidate(NamedTuple):
     trial: Trial
-    rank: tuple[float, bool, float]  # by all the limits, where the trial's own is by its search's
     validation: Validation
     needs: dict[Kind, float]  # for each limit, the smallest spread that it would be likely to pass
 
@@ -84,27 +90,32 @@ class GateSearch:
         robust = trial.robustly_accepted[counted]
         return Release.of(rows, old, trial.accepted[counted], robust=robust)
 
+    def _judged(self, trial: Trial) -> Trial:
+        standings = self.search.standings(trial.accepted, trial.robustly_accepted)
+        return replace(trial, standings=standings)
+
     def _candidate(self, trial: Trial) -> Candidate:
         """A trial of any search, against all the limits and the guards."""
-        standings = self.search.standings(trial.accepted, trial.robustly_accepted)
-        judged, limits = replace(trial, standings=standings), self.aim.limits.given()
-        own = dict(zip(limits, standings, strict=True))
+        judged, limits = self._judged(trial), self.aim.limits.given()
+        own = dict(zip(limits, judged.standings, strict=True))
         obstacles = [FIGURES[key] for key in limits if any(map(_misses, own[key]))]
         for check in judge(self._release(trial), self.aim.gate):
             if check.name not in LIMITS and check.verdict == "fail":
                 obstacles.append(f"guard “{check.title}”")
         metric, has_old = self.aim.metric, self.search.stakes.old is not None
         gain = float(trial.counts.gain(metric)) if has_old else np.nan
-        obstacles += ["need to beat the old model"] * (gain <= 0)
+        obstacles += [NO_GAIN] * (gain <= 0)
         validation = Validation(
             float(trial.counts.score(metric)),
             gain,
             dict(zip(limits, judged.figures, strict=True)),
             dict(zip(limits, judged.aims, strict=True)),
             tuple(dict.fromkeys(obstacles)),
+            # About half of a margin is the reach of the test's interval.
+            tuple(key for key in limits if any(s.margin / 2 > s.bound.allowed for s in own[key])),
         )
         needs = {key: float(np.max([s.spread + s.margin for s in own[key]])) for key in limits}
-        return Candidate(trial, judged.rank, validation, needs)
+        return Candidate(trial, validation, needs)
 
     def _ratio_floors(self, trial: Trial) -> list[Bound]:
         """A bound for each attribute in which the guard on the acceptance ratio might fail."""
@@ -142,21 +153,53 @@ class GateSearch:
             clear, blocked = (clear, share) if found[-1].obstacles(dropped) else (share, blocked)
         return found
 
-    def for_limits(self) -> Candidate:
-        return _best(self._run(guarded=False))
+    def _trained(self, pool: list[Candidate]) -> tuple[Candidate, Ensemble]:
+        """The best candidate, fitted on all rows. `pool` learns of any that break a limit there.
 
-    def for_gate(self) -> tuple[Candidate, tuple[Loosened, ...]]:
+        Where a rate jumps, the folds' models can straddle the jump, and only their mix looks fair.
+        """
+        search, counted = self.search, np.flatnonzero(self.search.fold >= 0)
+        while True:
+            best = _best(pool)
+            model = fit_at(search.learner, search.stakes, best.trial.multipliers)
+            if best.obstacles() or not search.bounds:
+                return best, model
+            decided = np.zeros((2, len(search.fold)), bool)
+            decided[:, counted] = search.decide(model, counted)[:2]
+            broken = tuple(
+                FIGURES[own[0].bound.kind]
+                for own in search.standings(*decided)
+                if not own[0].bound.flips and any(s.spread > s.bound.allowed for s in own)
+            )
+            if not broken:
+                return best, model
+            place = next(at for at, each in enumerate(pool) if each is best)
+            pool[place] = best._replace(
+                validation=replace(best.validation, obstacles=broken),
+                needs=dict.fromkeys(best.needs, 1.0),
+            )
+
+    def for_limits(self) -> Found:
+        best, model = self._trained(self._run(guarded=False))
+        return Found(model, best.validation)
+
+    def for_gate(self) -> Found:
         """For the guards too. If obstacles remain, each limit is loosened in turn."""
         pool = self._run(guarded=True)
-        best, without = _best(pool), {}
+        (best, model), without = self._trained(pool), {}
         if not best.obstacles():
-            return best, ()
+            return Found(model, best.validation)
         for key in self.aim.limits.given():
             without[key] = _best(tried := self._run(True, key), key)
-            pool += tried + self._towards(without[key], best, key)
-        if clear := [each for each in pool if not each.obstacles()]:
-            return min(clear, key=lambda each: each.rank), ()
-        return best, tuple(self._loosened(bound, pool, without) for bound in self.search.bounds)
+            # To compete with the others, they are ranked by every limit.
+            pool += [each._replace(trial=self._judged(each.trial)) for each in tried]
+            pool += self._towards(without[key], best, key)
+        if not _best(pool).obstacles():
+            best, model = self._trained(pool)
+        bounds = self.search.bounds if best.obstacles() else ()
+        return Found(
+            model, best.validation, tuple(self._loosened(b, pool, without) for b in bounds)
+        )
 
     def _loosened(
         self, bound: Bound, pool: list[Candidate], without: dict[Kind, Candidate]

@@ -18,6 +18,7 @@ FIGURES: dict[Kind, str] = {  # by the key of its limit
     "min_ratio": "acceptance ratio",
     "robust_gap": "robust gap",
 }
+NO_GAIN = "need to beat the old model"  # an obstacle, beside those figures and the guards
 DEFAULT_RHO = 0.1
 
 

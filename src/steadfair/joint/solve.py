@@ -53,8 +53,7 @@ class Solved:
 
     @property
     def conflict(self) -> str:
-        frees = {each.limit: each.needs for each in self.loosened if not each.obstacles}
-        return conflict(self.validation.obstacles, frees) if self.loosened else ""
+        return conflict(self.validation, self.loosened)
 
 
 @dataclass(frozen=True)
@@ -108,8 +107,7 @@ def solve(problem: JointProblem, aim: Aim, *, whole_gate: bool = False) -> Solve
     exact = in_ball if "robust_gap" in limits and reach.norm == "l2" else None
     growth = problem.test_rows / np.count_nonzero(sample.y[problem.fold >= 0])
     search = GateSearch(Search(learner, stakes, problem.fold, bounds, exact, growth), aim, growth)
-    best, loosened = search.for_gate() if whole_gate else (search.for_limits(), ())
-    model = fit_at(learner, stakes, best.trial.multipliers)
+    model, validation, loosened = search.for_gate() if whole_gate else search.for_limits()
     # The prices moved the trees' log-odds. Moved back, they read as probabilities with a cut-off.
     cutoff = None if level == 0.5 else Accept(at_least=level)
-    return Solved(model.shifted(logit(level)), cutoff, signs, best.validation, loosened)
+    return Solved(model.shifted(logit(level)), cutoff, signs, validation, loosened)

@@ -113,20 +113,19 @@ class Search(Generic[M]):
                 unsure = unsure[found[at, unsure] != usual]
         return found
 
-    def _decisions(self, multipliers: Sequence[Multipliers]) -> np.ndarray:
-        """Out of fold: who is accepted, robustly accepted, and accepted at each corner."""
-        learner, stakes, gains = self.learner, self.stakes, self.stakes.gains(multipliers)
-
-        def predict(train: np.ndarray, held: np.ndarray) -> np.ndarray:
-            model = learner.fit(*stakes.training(gains, train))
-            low, plain, high = self._accepts(model, held)
-            robust = self.robustly_accepts(model, held) if self.robustly_accepts else low
-            return np.array([plain, robust, low, high])
-
-        return out_of_fold(self.fold, predict)
+    def decide(self, model: M, rows: np.ndarray) -> np.ndarray:
+        """Who is accepted, robustly accepted, and accepted at each corner."""
+        low, plain, high = self._accepts(model, rows)
+        robust = self.robustly_accepts(model, rows) if self.robustly_accepts else low
+        return np.array([plain, robust, low, high])
 
     def trial(self, multipliers: tuple[Multipliers, ...]) -> Trial:
-        plain, robust, low, high = self._decisions(multipliers)
+        gains = self.stakes.gains(multipliers)
+
+        def predict(train: np.ndarray, held: np.ndarray) -> np.ndarray:
+            return self.decide(self.learner.fit(*self.stakes.training(gains, train)), held)
+
+        plain, robust, low, high = out_of_fold(self.fold, predict)
         (rows, parts), everyone = self.stakes.parts, self._censuses[None]
         worst = everyone.count(np.where(parts.y > 0, low[rows], high[rows]))
         score, counts = float(worst.score(self.stakes.metric)), everyone.count(plain[rows])
