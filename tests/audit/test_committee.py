@@ -8,6 +8,7 @@ from pytest import approx
 from sklearn.metrics import roc_auc_score
 
 from steadfair import InputError, audit_update
+from steadfair.metrics.cutoff import Accept
 
 
 def scored(rows=1500, seed=0):
@@ -139,6 +140,39 @@ def test_single_precision_scores_reach_their_cut_off():
     )
 
 
+@pytest.mark.parametrize("kind", ["at_least", "below", "at_most"])
+@pytest.mark.parametrize("cut", [0.7, 0.1])  # in single precision, a hair less and a hair more
+def test_a_tie_is_one_whatever_the_other_rows_hold(kind, cut):
+    scores = np.array([np.float32(cut), cut, 1 / 3])
+    assert Accept(**{kind: cut}).accepts(scores)[:2].tolist() == [kind != "below"] * 2
+    assert not Accept(at_least=640.00001).accepts(np.array([640.0]))
+
+
+@pytest.mark.parametrize(("rule", "word"), [("at_least:640", "refuse"), ("below:15", "accept")])
+def test_a_cut_off_on_another_scale_never_passes(rule, word):
+    result = audit(TABLE, accept=rule, max_gap=0.5)
+    assert result.verdict == "inconclusive" and f"Both models {word} every row" in result.reasons[0]
+
+
+def test_rows_that_weigh_nothing_change_no_figure():
+    padded = pd.concat([TABLE, scored(400, seed=1).assign(w=0.0)], ignore_index=True)
+    options = {"accept": "highest:0.6", "max_gap": 0.1, "cost_ratio": 2}
+    plain, more = (
+        audit(each, sample_weight=each.w, person=each.index // 3, **options)
+        for each in (TABLE, padded)
+    )
+    assert more.checks == plain.checks
+    for name in "unfair_regression", "acceptance_ratio", "cost":
+        assert vars(getattr(more, name)) == approx(vars(getattr(plain, name)))
+
+
+def test_a_pair_with_no_two_large_groups_is_listed_and_the_rest_are_judged():
+    options = {"each": True, "pairs": True, "bands": {"age": [44]}, "min_group": 600}
+    result = audit(TABLE, sensitive_features=TABLE[["sex", "age"]], **options)
+    assert [each.name for each in result.attributes] == ["sex", "age"]
+    assert result.not_judged == ("By sex & age, fewer than two groups are large enough to judge.",)
+
+
 def test_scores_read_the_wrong_way_round_never_pass():
     result = audit(TABLE.assign(new=TABLE.old), accept="below:0", max_gap=0.5)
     assert result.verdict == "inconclusive" and "right way round" in result.reasons[0]
@@ -160,6 +194,7 @@ def test_small_groups_are_listed_and_do_not_widen_the_interval():
         ({}, {"new_accept": "top:0.5"}, "new_accept is 'top:0.5'"),
         ({}, {"sample_weight": -TABLE.w}, "weight of 0 or more"),
         ({}, {"person": TABLE.age[::-1]}, "indexes .* disagree"),
+        ({}, {"bands": [26]}, "Name its column"),
         ({}, {"explain": TABLE[:10]}, "explain has 10"),
         ({}, {"explain": True}, "frame of other columns"),
         ({}, {"cost_ratio": 0}, "above 0"),

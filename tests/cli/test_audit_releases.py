@@ -159,3 +159,28 @@ def test_names_make_no_markdown(audit):
 )
 def test_bad_options_name_their_cause(audit, options, words):
     assert words in audit("scores.csv.gz", f"{SCORES} {options}", 2)
+
+
+@pytest.mark.parametrize("form", ["text", "markdown", "json"])
+def test_small_groups_are_named_with_no_limit_too(audit, form):
+    table = PEOPLE.assign(group=PEOPLE.group.mask(PEOPLE.index < 5, "Tiny").replace("B", "NA"))
+    shown = audit(table, f"{COLUMNS} --min-group 30 --html page.html --format {form}")
+    for text in shown, Path("page.html").read_text().replace("&#39;", "'"):
+        assert "too small to judge: 'Tiny'" in text and "'NA' is taken as a group" in text
+
+
+def test_words_among_the_other_columns_do_not_stop_an_explanation(audit):
+    table = pd.concat([pd.read_csv(CASES / "two-groups.csv")] * 3, ignore_index=True)
+    flipped = (table.old == table.repaid) & (table.new != table.repaid)
+    table["debt"] = (
+        (table.index % 97 + 200 * flipped).astype(str).where(table.index % 9 > 0, "Exempt")
+    )
+    table["pay"] = ["lots", *range(1, len(table))]
+    first = audit(table, f"{COLUMNS} --explain")["segments"][0]
+    assert first["rule"].startswith("debt >= ") and first["rate"] == 1
+
+
+def test_many_reasons_are_named_once_above_the_checks(audit):
+    limits = "--accept below:0.15 --pairs --max-gap 0.03 --min-ratio 0.8 --format markdown"
+    head = audit("scores.csv.gz", f"{SCORES} {limits}", exits=1).partition("**Checks")[0]
+    assert "- By age: flip gap, acceptance ratio, " in head and "at least" not in head

@@ -146,3 +146,27 @@ def test_no_config_is_written_that_could_not_run(command, text, options, words):
     Path("table.csv").write_text(text)
     assert words in command("init", "table.csv", *options.split(), exits=2).stderr
     assert not Path("steadfair.yaml").exists()
+
+
+def test_other_names_for_outcomes_outputs_and_protected_columns(init):
+    rows, repaid = np.arange(600), RAW.repaid == "yes"
+    table = RAW[["income", "debt"]].assign(
+        loan_status=np.where(repaid, "Fully Paid", "Charged Off"),
+        previous_default=rows % 2,
+        applicant_race_name=RAW.region,
+        birth_year=1950 + rows % 50,
+        is_female=rows % 3 == 0,
+        origin=RAW.town,
+        model_year=2000 + rows % 20,
+        model_b=rows % 5 == 0,
+        production=500 + rows % 150 + 50 * repaid,
+        candidate=500 + rows % 130 + 80 * repaid,
+        sample=np.where(rows < 200, "dev", "oot"),
+    )
+    config = init(table)
+    data, study = config["datasets"]["table"], config["studies"]["upgrade"]
+    assert (data["target"], data["favourable"]) == ("loan_status", "Fully Paid")
+    assert (study["new"]["scores"], study["new"]["trained_on"]) == ("candidate", "sample")
+    prepared = run_steps(config, until="prepare")[0]
+    assert prepared.inputs == ["income", "debt", "previous_default", "origin", "model_year"]
+    assert not prepared.persons

@@ -62,6 +62,7 @@ def test_null_marks_are_never_groups():
         ["NA", "None", ".", ".A", "NULL", "\\N", "#N/A", "<NA>", "NaN", "#NULL!"]
     )
     assert (groups.names, groups.codes.tolist()) == (("NA", "None"), [0, 1] + [-1] * 8)
+    assert not make_attributes(["(Missing)", "<undefined>", "$null$", "(blank)", "-nan"])[0].names
 
 
 def test_attributes_agree_with_pandas():
@@ -90,7 +91,9 @@ def test_names_of_persons():
     named = (
         "id ID customer customer_id CustomerID custid patient_nbr borrower_no id_client user_uuid"
     )
-    assert all(map(names_person, named.split()))
+    more = "primary_borrower_id app_user_id insured_no mrn patient_ssn id_number"
+    assert all(map(names_person, f"{named} {more}".split()))
+    assert not any(map(names_person, ["temp_id", "co_borrower_id", "app_id", "bank_id"]))
     others = "branch_id loan_id customer_age customer_type customers number paid patient_count"
     assert not any(map(names_person, others.split()))
 

@@ -9,9 +9,10 @@ import pytest
 from lightgbm import LGBMClassifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
@@ -162,3 +163,38 @@ def test_no_address_reaches_the_file(applicants, reopened, tmp_path):
         assert b"example.org" not in file.read("schema.json")
     with pytest.raises(InputError, match="e-mail addresses in column 'email'"):
         wrapped(pipeline(text=["job", "email"]).fit(wide, y), wide)
+
+
+@pytest.mark.parametrize(("make", "types"), [(pipeline, {}), (lightgbm, CATEGORIES)])
+def test_spellings_that_a_model_learnt_apart_stay_apart(applicants, reopened, make, types):
+    frame, y = applicants()
+    frame["job"] = frame.job.mask((frame.job == "Clerk") & y, "CLERK")
+    estimator = make().fit(frame.astype(types), y.astype(int))
+    own, model = estimator.predict_proba(frame.astype(types)), wrapped(estimator, frame)
+    table, rows = as_table(frame, dict.fromkeys(frame, "any")), np.arange(0, len(frame), 2)
+    np.testing.assert_allclose(model.probability(table.take(rows)), own[rows, 1])
+    np.testing.assert_allclose(reopened(model, ("0", "1")).predict_proba(retyped(frame)), own)
+
+
+def test_a_column_of_booleans_may_come_as_ones_and_zeros(applicants, reopened):
+    frame, y = applicants()
+    frame["job"] = frame.job.isna()
+    estimator = pipeline().fit(frame, y)
+    saved = reopened(wrapped(estimator, frame), ("False", "True"))
+    found = saved.predict_proba(frame.astype({"job": int}))
+    np.testing.assert_allclose(found, estimator.predict_proba(frame))
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        GridSearchCV(LogisticRegression(), {"C": [0.1, 1]}, cv=2, scoring="roc_auc"),
+        TunedThresholdClassifierCV(LogisticRegression(), cv=2),
+        VotingClassifier([("a", LogisticRegression()), ("b", SVC())]),
+    ],
+)
+def test_searches_and_ensembles_open_without_trust(applicants, reopened, last):
+    frame, y = applicants()
+    estimator = pipeline(last).fit(frame, y)
+    saved = reopened(wrapped(estimator, frame), ("False", "True"))
+    np.testing.assert_array_equal(saved.predict(retyped(frame)), estimator.predict(frame))

@@ -39,10 +39,7 @@ def _scores(values: Any, argument: str) -> np.ndarray:
             f"{name} has no score in {row_name(values, int(empty.argmax()))}. "
             "A model must score every row."
         )
-    # A score of 0.7 that was stored in single precision is a hair less, and must still reach 0.7.
-    with np.errstate(over="ignore"):
-        single = scores.astype(np.float32)
-    return single if (single == scores).all() else scores
+    return scores
 
 
 def _check_groups(attribute: Groups) -> None:

@@ -13,6 +13,7 @@ from steadfair.core.errors import InputError, suggestion
 from steadfair.data.cells import Cells
 from steadfair.data.files import table_digest
 from steadfair.data.formats import read_cells
+from steadfair.data.guess_values import guess_values
 from steadfair.data.persons import find_person, names_person, person_note
 from steadfair.data.tables import Layout, to_frame
 from steadfair.data.text import canonical
@@ -108,13 +109,12 @@ def _may_be_persons(cells: Cells, names: list[str]) -> list[str]:
     return [name for name, column in columns.items() if len(column.unique()) < len(column)]
 
 
-def _frame(cells: Cells, request: Request, spare: list[str], persons: list[str]) -> pd.DataFrame:
+def _frame(cells: Cells, request: Request, persons: list[str]) -> pd.DataFrame:
     numbers = [*request.scored, *request.cuts, *filter(None, [request.weight])]
     return to_frame(
         cells,
         text=[name for name in (*request.columns(), *persons) if name not in numbers],
         numbers=numbers,
-        present=spare if request.explain else [],
         others=False,
         decimal=request.layout.decimal,
         missing=request.missing,
@@ -133,8 +133,10 @@ def audit_table(path: Path, request: Request, all_columns: bool) -> tuple[Audit,
         )
     spare = [name for at, name in cells.names().items() if at not in places]
     persons = [] if request.person else _may_be_persons(cells, spare)
-    frame = _frame(cells, request, spare, persons)
-    limits = request.limits
+    frame, limits = _frame(cells, request, persons), request.limits
+    rest = None
+    if request.explain:  # read as `init` would, since a stray word there must not stop a verdict
+        rest = guess_values(cells, request.layout.decimal, request.missing).frame
     try:
         found = find_person(frame[persons])
         person = found or (request.person if request.person in named else None)
@@ -159,7 +161,7 @@ def audit_table(path: Path, request: Request, all_columns: bool) -> tuple[Audit,
             pairs=request.pairs,
             bands=request.cuts,
             min_group=request.min_group,
-            explain=frame[[name for name in spare if name != found]] if request.explain else None,
+            explain=None if rest is None else rest[[name for name in spare if name != found]],
         )
     except InputError as error:
         raise InputError(f"{path}: {error}") from error

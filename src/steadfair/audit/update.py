@@ -10,6 +10,7 @@ from steadfair.audit.figures import Figures
 from steadfair.audit.result import Audit, Change, Cutoff
 from steadfair.core.errors import InputError
 from steadfair.data.dataset import Table
+from steadfair.data.groups import too_small
 from steadfair.data.sample import Sample
 from steadfair.metrics.auc import auc
 from steadfair.metrics.census import Census
@@ -30,6 +31,17 @@ def _cutoff(rule: Accept, scores: Scores, accepted: np.ndarray, weights: Scores)
         words += f": here, {fixed.in_words()}"
     value = np.nan if fixed.is_share else fixed.number
     return Cutoff(str(rule), value, words, float(np.average(accepted, weights=weights)))
+
+
+def _idle_cutoff(rule: Accept | None, old: Scores, new: np.ndarray) -> list[Check]:
+    """A cut-off on the wrong scale leaves no flips, and no guard has anything to compare."""
+    if rule is None or old is None or np.ptp(np.r_[old, new].astype(int)):
+        return []
+    reason = (
+        f"Both models {'accept' if new[0] else 'refuse'} every row. Check that the cut-off, "
+        f"{rule}, is on the scale of the scores."
+    )
+    return [Check("cutoff", "inconclusive", reason)]
 
 
 def _cost(release: Release, cost_ratio: float) -> Change:
@@ -72,7 +84,7 @@ def audit(
     if notion not in ("dp", "eo"):
         raise InputError(f"notion must be 'dp' or 'eo'; {notion!r} was given.")
     release = Release.of(sample, old, new, notion, robust)
-    found = [*judge(release, limits, either), *extra]
+    found = [*judge(release, limits, either), *_idle_cutoff(cutoffs[1], old, new), *extra]
     checks = found if limits.count else []
     verdict, several = worst(checks), len(sample.attributes) > 1
 
@@ -134,7 +146,10 @@ def audit(
             if check.verdict == verdict and (verdict != "pass" or check.name in LIMITS)
         ),
         checks=tuple(checks),
-        not_judged=tuple(remarks.not_judged(attributes, limits, release.has_old)) if checks else (),
+        not_judged=(
+            *(remarks.unlimited(limits, release.has_old) if checks else ()),
+            *too_small(sample.attributes),
+        ),
         rows_needed=(
             rows_needed(release, limits, main.rows)
             if verdict == "inconclusive" and open_checks <= settled_by_rows

@@ -18,9 +18,11 @@ class Categories:
     codes: np.ndarray
     keys: list[str]
     names: list[str]
+    # Each spelling apart, where some were merged: a user's estimator may have learnt them so.
+    typed: "Categories | None" = None
 
     def __getitem__(self, rows: np.ndarray) -> "Categories":
-        return Categories(self.codes[rows], self.keys, self.names)
+        return Categories(self.codes[rows], self.keys, self.names, self.typed and self.typed[rows])
 
     def lookup(self, values: dict[str, Any], other: Any) -> np.ndarray:
         """Each row's entry in `values` by its key; an empty cell has the key ''."""

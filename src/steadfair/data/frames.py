@@ -12,9 +12,14 @@ from steadfair.data.rows import row_name, title
 from steadfair.data.text import MISSING, canonical, categorise
 
 
-def as_categories(values: object) -> Categories:
+def as_categories(values: pd.Series) -> Categories:
     codes, names = categorise(values)
-    return Categories(codes, [str(canonical(name)) for name in names], list(names))
+    own, spellings = values.factorize()
+    typed = None
+    if len(spellings) > len(names):
+        keys = [canonical(each) or "" for each in spellings]
+        typed = Categories(own, keys, [str(each).strip() for each in spellings])
+    return Categories(codes, [str(canonical(name)) for name in names], list(names), typed)
 
 
 def as_numbers(values: pd.Series) -> np.ndarray:

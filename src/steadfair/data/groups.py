@@ -1,7 +1,7 @@
 """Groups of people: from one sensitive column, from its bands, or from several together."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import combinations, pairwise
@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from steadfair.core.errors import InputError, suggestion
+from steadfair.core.errors import InputError, listing, suggestion
 from steadfair.core.limits import check_limit
 from steadfair.data.rows import check_same_rows
 from steadfair.data.text import MANY, MISSING, NULLS, canonical, categorise
@@ -28,6 +28,7 @@ class Groups:
     small: dict[str, int] = field(default_factory=dict)  # too small to judge → rows in the table
     # Judged, but with too few labelled rows in the whole table, whichever side they fall on.
     scarce: dict[str, int] = field(default_factory=dict)
+    unpaired: tuple[str, ...] = ()  # its pairs that have under two groups large enough to judge
 
     def only(self, kept: np.ndarray) -> "Groups":
         """With the groups that the mask `kept` marks. The rows of the others get −1."""
@@ -130,8 +131,24 @@ def combine(
     """The attributes to judge: all columns together, or `each` alone and then any `pairs`."""
     if not each:
         return (_judged(columns, min_group),)
-    chosen = [*combinations(columns, 1), *(combinations(columns, 2) if pairs else ())]
-    return tuple(_judged(parts, min_group) for parts in chosen)
+    found = [_judged([column], min_group) for column in columns]
+    for first, second in combinations(range(len(columns)), 2) if pairs else ():
+        pair = _judged([columns[first], columns[second]], min_group)
+        if len(pair.names) > 1:
+            found.append(pair)
+        else:
+            found[first] = replace(found[first], unpaired=(*found[first].unpaired, pair.name))
+    return tuple(found)
+
+
+def too_small(attributes: Sequence[Groups]) -> Iterator[str]:
+    """What `min_group` leaves unjudged, in sentences."""
+    for groups in attributes:
+        if groups.small:
+            by = f" by {groups.name}" if len(attributes) > 1 else ""
+            yield f"Groups too small to judge{by}: {listing(groups.small)}."
+        for name in groups.unpaired:
+            yield f"By {name}, fewer than two groups are large enough to judge."
 
 
 def make_attributes(
@@ -146,6 +163,8 @@ def make_attributes(
     named, bands = _columns(columns), bands or {}
     if not named:
         raise InputError("sensitive_features has no columns.")
+    if not isinstance(bands, Mapping):
+        raise InputError(f"`bands` is {bands!r}. Name its column: {{{named[0][0]!r}: {bands!r}}}.")
     if pairs and not each:
         raise InputError("`pairs` adds the intersections of the columns under `each`. Give those.")
     if min_group is not None and min_group < 1:

@@ -21,15 +21,20 @@ from steadfair.data.tables import to_frame
 from steadfair.data.text import MISSING, NO, YES, canonical, categorise, find, named, words
 
 # Words in the names of columns.
-_HARMS = "default defaulted churn fraud recid recidivism died death rejected denied bad"
+_HARMS = (
+    "default defaulted churn churned fraud fraudulent recid recidivism died death rejected denied "
+    "bad delinquent chargeoff attrition readmitted dropout"
+)
 _OUTCOMES = f"target label y class outcome truth approved repaid hired action {_HARMS}"
+_ALWAYS_PROTECTED = "sex gender race ethnicity ethnic religion nationality marital dob birthdate"
 _PROTECTED = (
-    "sex gender race ethnicity ethnic disability disabled religion nationality citizenship age "
-    "marital marriage pregnant pregnancy veteran orientation"
+    f"{_ALWAYS_PROTECTED} disability disabled citizenship citizen age marriage married pregnant "
+    "pregnancy veteran orientation female male birth born national origin foreign"
 )
 _BESIDE = (
     "applicant customer client borrower patient person co derived reported sexual group band "
-    "bracket range cat category code status years in is has of at application"
+    "bracket range cat category code status year years days date flag in is has of at "
+    "application country worker"
 )
 _WEIGHTS = "sample sampling survey row case weight weights wgt wt"
 # Words among the labels.
@@ -89,7 +94,10 @@ def _target(values: Texts, sensitive: Sequence[str]) -> str:
     few = [name for name in free if 2 < counts[name] <= _MOST_LABELS and named(name, _OUTCOMES)]
     if not binary + few:
         raise InputError("No column looks like a label with two values. Name one with --target.")
-    return ([name for name in binary if named(name, f"{_OUTCOMES} income")] or few or binary)[-1]
+    likely = [name for name in binary if named(name, f"{_OUTCOMES} income")]
+    status = [name for name in binary if words(name) in (["status"], ["loan", "status"])]
+    now = [name for name in likely if not named(name, "previous prior past ever history")]
+    return (now or status or likely or few or binary)[-1]
 
 
 def _favourable(target: str, labels: tuple[str, ...], given: str | None) -> str:
@@ -108,9 +116,10 @@ def _favourable(target: str, labels: tuple[str, ...], given: str | None) -> str:
 
 
 def _is_protected(name: str) -> bool:
-    """`applicant_age` is; `account_age` is not."""
+    """`applicant_age` is; `account_age` and `origin_country` are not."""
     own = [word for word in words(name) if word not in _BESIDE.split() and not word.isdecimal()]
-    return bool(own) and set(own) <= set(_PROTECTED.split())
+    alone = own not in ([], ["origin"], ["national"]) and set(own) <= set(_PROTECTED.split())
+    return alone or named(name, _ALWAYS_PROTECTED)
 
 
 def _sensitive(frame: pd.DataFrame, values: Texts, free: list[str]) -> list[str]:
@@ -157,7 +166,7 @@ def _why_dropped(name: str, column: pd.Series, texts: tuple[str, ...], y: np.nda
 
 def _weight(frame: pd.DataFrame) -> str | None:
     """Beside a height, a plain `weight` is a body's."""
-    bodies = any(named(name, "height bmi") for name in frame)
+    bodies = any(named(name, "height bmi patient") for name in frame)
     for name in frame.columns[frame.dtypes == "float64"]:
         weighs = named(name, "weight weights wgt wt") and set(words(name)) <= set(_WEIGHTS.split())
         if weighs and (len(words(name)) > 1 or not bodies) and (frame[name] >= 0).all():
@@ -202,21 +211,21 @@ def guess_roles(
     y = read_labels(text[target], favourable, "rest", ignore).y
 
     others = [name for name in frame if name not in (target, *given)]
+    predictions = [name for name in others if models.is_prediction(name, frame[name], labels, y)]
+    scores = [name for name in others if models.is_score(name, frame[name], others)]
     if person is None:
-        person = find_person(text[others])
+        person = find_person(text[[name for name in others if name not in scores]])
     elif not declined(person):
         person = names[cells.position(person)]
     weight = _weight(frame[others])
     others = [name for name in others if name not in (weight, person)]
-    predictions = [name for name in others if models.is_prediction(name, frame[name], labels, y)]
-    scores = [name for name in others if models.is_score(name, frame[name])]
-    outputs = [*predictions, *scores, *(name for name in others if named(name, models.OUTPUTS))]
+    outputs = [*predictions, *scores, *filter(models.names_output, others)]
     drop = dict.fromkeys(outputs, "looks like a model's output")
     drop |= {
         n: why for n in others if n not in drop and (why := _why_dropped(n, frame[n], values[n], y))
     }
     drop |= {name: why for name, why in read.spoilt.items() if name in others}
-    drop |= dict.fromkeys(person_columns(text[others]), "identifies a person")
+    drop |= {n: "identifies a person" for n in person_columns(text[others]) if n not in scores}
 
     chosen = given or _sensitive(frame, values, [name for name in others if name not in drop])
     free = [name for name in others if name not in (*drop, *chosen)]

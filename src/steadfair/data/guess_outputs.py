@@ -7,9 +7,12 @@ import pandas as pd
 
 from steadfair.data.text import NO, SEEN, UNSEEN, YES, canonical, categorise, named, words
 
-OLD = "old production prod champion current previous incumbent v1"
+OLD = "old production prod champion current previous incumbent live legacy baseline v1"
 NEW = "new candidate challenger v2"
-OUTPUTS = "pred prediction predicted proba probability production candidate champion challenger"
+OUTPUTS = (
+    "pred preds prediction predictions predicted yhat proba probability champion challenger "
+    "production candidate"
+)
 MARKERS = "train training trained split fold trusted"
 _SCORES = "score scores pd prob proba probability pred prediction risk logit"
 
@@ -43,6 +46,16 @@ def agreement(values: np.ndarray, y: np.ndarray) -> float:
     return float(np.corrcoef(values[both], y[both])[0, 1])
 
 
+def _names_model(name: str) -> bool:
+    """`old_decision` and `model_b` do; `new_customer` and a car's `model_year` do not."""
+    own = {word for word in words(name) if len(word) > 1 and not word.isdecimal()}
+    return bool(own) and own <= {*f"{OLD} {NEW} model decision output label".split()}
+
+
+def names_output(name: str) -> bool:
+    return named(name, OUTPUTS) or (len(words(name)) > 1 and _names_model(name))
+
+
 def is_prediction(name: str, column: pd.Series, labels: tuple[str, ...], y: np.ndarray) -> bool:
     """Whether a column holds the target's labels, and is named as a model or follows the target."""
     if column.nunique() > 10 * len(labels):
@@ -50,18 +63,22 @@ def is_prediction(name: str, column: pd.Series, labels: tuple[str, ...], y: np.n
     codes, names = categorise(column)
     if list(map(canonical, names)) != list(map(canonical, labels)):
         return False
-    if named(name, OUTPUTS) or set(words(name)) <= {*f"{OLD} {NEW} model decision y".split()}:
+    if named(name, OUTPUTS) or _names_model(name):
         return True
     return column.dtype != float and abs(agreement(codes.astype(float), y)) > 0.4
 
 
-def is_score(name: str, column: pd.Series) -> bool:
+def is_score(name: str, column: pd.Series, beside: list[str]) -> bool:
     """Whether a column is named as a model's score. A bureau's `credit_score` is an input."""
     if column.dtype != float or column.nunique() <= 2:
         return False
     models, share = f"{OLD} {NEW} model", bool(column.dropna().between(0, 1).all())
     if set(words(name)) <= {*f"{models} {_SCORES} p".split()}:
-        return share or named(name, _SCORES)
+        # Alone, a column `candidate` may number the candidates.
+        paired = all(
+            any(named(n, side) for n in filter(_names_model, beside)) for side in (OLD, NEW)
+        )
+        return share or paired or named(name, _SCORES)
     return named(name, _SCORES) and (share or named(name, f"old model {NEW}"))
 
 
@@ -81,7 +98,7 @@ def marks_training(name: str, column: pd.Series) -> bool:
         return False
     keys = set(map(canonical, column.dropna().unique()))
     if keys <= {*SEEN, *UNSEEN}:
-        return not keys.isdisjoint(("train", "training"))
+        return not keys.isdisjoint(("train", "training")) or keys == {"dev", "oot"}
     return keys <= {*YES, *NO} and named(name, "train training trained")
 
 

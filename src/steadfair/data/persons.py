@@ -14,12 +14,17 @@ _PERSON = (
     "customer|cust|client|borrower|debtor|obligor|applicant|candidate|patient|person|individual|"
     "user|member|employee|emp|worker|student|pupil|subject|participant|respondent|subscriber|"
     "policyholder|accountholder|cardholder|claimant|beneficiary|consumer|defendant|offender|"
-    "tenant|driver|buyer|donor|citizen|taxpayer"
+    "tenant|driver|buyer|donor|citizen|taxpayer|insured|voter|resident|passenger|guest|player|"
+    "learner|shopper|inmate|recipient|visitor|jobseeker"
 )
 _ID = "id|uuid|guid|uid|identifier"
 _KEY = f"{_ID}|no|nr|nbr|num|number|key|ref|reference|code|hash|token"
-_FILLER = "unique|hashed|anon|anonymous|masked|internal|global|master|pk|fk|sk"
-_NAMES_PERSON = re.compile(f"({_FILLER})?({_ID}|({_KEY})?({_PERSON})({_FILLER}|{_KEY})*)")
+_FILLER = "unique|hashed|anon|anonymous|anonymi[sz]ed|masked|pseudo|internal|global|master|pk|fk|sk"
+_OF = "primary|main|src|source|external|ext|dim|crm|app|bank|loan|study"  # before a person's name
+_NAMES_PERSON = re.compile(
+    f"({_FILLER})?(({_ID}|ssn|mrn)(no|nr|number|hash)?|({_KEY}|{_OF})?({_PERSON})"
+    f"({_FILLER}|{_KEY}|ssn|mrn)*)"
+)
 _RECORD = f"{_PERSON}|row|record|loan|application|case|claim|order|transaction|account|policy"
 _NAMES_ROW = re.compile(f"(.* )?({_ID})|({_ID}) .*|({_RECORD}) ?({_KEY})")
 _SECRET = {"ssn", "social", "national", "tax", "passport", "phone", "card", "email", "license"}

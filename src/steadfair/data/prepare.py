@@ -12,7 +12,7 @@ from steadfair.core.fingerprint import file_digest
 from steadfair.data.config import Attributes, Below, DatasetConfig, declined
 from steadfair.data.dataset import About, Categories, Column, Dataset, GroupSize, Table
 from steadfair.data.frames import as_categories, as_column, as_numbers, as_table, as_weights
-from steadfair.data.groups import Groups, column_groups, combine, scarce_groups
+from steadfair.data.groups import Groups, column_groups, combine, scarce_groups, too_small
 from steadfair.data.inputs import check_input, holds_emails, holds_row_names
 from steadfair.data.labels import read_labels
 from steadfair.data.load import cut_columns, load_frame
@@ -150,13 +150,7 @@ def _about(
                 groups.names, groups.sizes(labelled), groups.sizes(~labelled), strict=True
             )
         ],
-        notes=notes
-        + [
-            f"Not judged in {groups.name!r}, with fewer than {config.min_group:,} rows: "
-            f"{listing(groups.small)}."
-            for groups in sample.attributes
-            if groups.small
-        ],
+        notes=[*notes, *too_small(sample.attributes)],
     )
 
 

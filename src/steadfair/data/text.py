@@ -14,7 +14,9 @@ YES = ("yes", "true", "1", "y", "t")
 NO = ("no", "false", "0", "n", "f")
 # What databases, spreadsheets and statistics packages write for no value. None is ever a group.
 NULLS = (
-    *("null", "(null)", "[null]", "<null>", "\\n", "#n/a", "#null!", "<na>", "nan", "?"),
+    *("null", "\\n", "#n/a", "#na", "#null!", "nan", "-nan", "?", "..", "$null$", "sysmis"),
+    *("(null)", "[null]", "{null}", "<null>", "<na>", "<nil>", "<undefined>", "<missing>"),
+    *("(missing)", "(blank)"),
     *(f".{letter}" for letter in ("", "_", *ascii_lowercase)),  # SAS and Stata
 )
 # For a number or an outcome, these words mean the same. A group may be called by one.

@@ -18,9 +18,10 @@ LIMITS = {"gap", "flip_rate", "ratio", "acceptance_gap", "robust_gap"}  # their 
 _TITLES = {
     "gap": "flip gap",
     "ratio": "acceptance ratio",
+    "cutoff": "cut-off",
     "no_worse": "no worse overall",
     "left_behind": "no group left behind",
-    "ratio_drop": "acceptance ratio kept",
+    "ratio_drop": "drop in acceptance ratio",
 }
 
 

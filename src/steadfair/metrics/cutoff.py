@@ -78,9 +78,13 @@ class Accept(Schema):
 
     def accepts(self, scores: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         rule = self.fixed(scores, weights)
-        if rule.below is not None:
-            return scores < rule.below
-        return scores >= rule.number if rule.sign > 0 else scores <= rule.number
+        cut = rule.number
+        # A score of 0.7 that was stored in single precision is a hair less, and is still at 0.7.
+        with np.errstate(over="ignore"):
+            single = np.float32(cut)
+        tied = (scores == cut) | (scores == (single if float(str(single)) == cut else cut))
+        inside = scores > cut if rule.sign > 0 else scores < cut
+        return inside | tied if rule.below is None else inside & ~tied
 
     def in_words(self) -> str:
         """What follows "accepts", as in "accepts scores below 0.12"."""

@@ -191,9 +191,10 @@ def _no_worse(release: Release, cost_ratio: float | None) -> Finding:
         parts = {"a": release.attributes[name]}
         if found[0][0] != "pass":
             parts["no"] = ungrouped
+        by = f" by {name}" if len(release.attributes) > 1 else ""
         for which, counts in parts.items():
             verdict, reason = guards.no_worse(counts, cost_ratio)
-            found.append((verdict, f"Among the rows with {which} group: {reason}"))
+            found.append((verdict, f"Among the rows with {which} group{by}: {reason}"))
     return min(found, key=lambda each: WORST_FIRST.index(each[0]))
 
 

@@ -28,7 +28,21 @@ TRUSTED = (
     "sklearn.compose._column_transformer._RemainderColsList",
     "sklearn.compose._column_transformer.make_column_selector",
     "sklearn.ensemble._hist_gradient_boosting.binning._BinMapper",
+    "sklearn.feature_selection._univariate_selection.chi2",
+    "sklearn.feature_selection._univariate_selection.f_classif",
     "sklearn.metrics._dist_metrics.EuclideanDistance64",
+    # What a search or a tuned threshold was fitted with. Predicting calls none of them.
+    *(f"sklearn.metrics._scorer.{name}Scorer" for name in ("_", "_Curve", "_Passthrough")),
+    *(f"sklearn.metrics._ranking.{name}_score" for name in ("roc_auc", "average_precision")),
+    *(
+        f"sklearn.metrics._classification.{name}_score"
+        for name in ("accuracy", "balanced_accuracy", "f1", "precision", "recall")
+    ),
+    "sklearn.metrics._classification.log_loss",
+    *(f"sklearn.model_selection._split.{name}KFold" for name in ("", "Stratified", "Group")),
+    "sklearn.utils._bunch.Bunch",
+    "sklearn.utils._metadata_requests.MetadataRequest",
+    "sklearn.utils._metadata_requests.MethodMetadataRequest",
     "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
     "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
     "sklearn.utils.validation.check_array",

@@ -23,7 +23,8 @@ _BLOCK_CELLS = 500_000
 def _retyped(name: str, what: str) -> InputError:
     return InputError(
         f"Column {name!r} {what}. Read it as typed, with an empty text for an empty cell: "
-        f"pd.read_csv(..., dtype={{{name!r}: str}}, keep_default_na=False)."
+        f"pd.read_csv(..., dtype={{{name!r}: str}}, keep_default_na=False). In a config, list it "
+        "under `categories`."
     )
 
 
@@ -50,6 +51,9 @@ def _keys(name: str, values: Sequence[Any], known: Collection[str]) -> list[str]
         if isinstance(value, _NUMBERS) and not isinstance(value, bool) and keys[at]
     ]
     codes = _by_number(known) if numbers else {}
+    codes = {
+        number: [word] for number, word in enumerate(("false", "true")) if word in known
+    } | codes
     for at in numbers:
         same = codes.get(float(values[at]), [keys[at]])
         if isinstance(values[at], int | np.integer):  # exact, where a float has lost digits

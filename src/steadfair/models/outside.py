@@ -30,7 +30,7 @@ class Outside(Model):
     order: Sequence[str]  # the estimator's inputs; it ignores those that are not in `columns`
     columns: dict[str, str]  # `number` or `text`
     # Column → key → the value as the estimator met it, or None for an empty cell. An encoder may
-    # ignore any other spelling in silence.
+    # ignore any other spelling in silence. Several that it learnt for one key stand for themselves.
     spellings: Mapping[str, Mapping[str, Any]]
     levels: Mapping[str, Sequence[Any]]  # the columns that it takes as pandas categories
     cutoff: Accept | None = None
@@ -41,7 +41,7 @@ class Outside(Model):
     @cached_property
     def _known(self) -> dict[str, set[str]]:
         known = {
-            name: {key for key, value in spelt.items() if value is not None}
+            name: {canonical(key) or "" for key, value in spelt.items() if value is not None}
             for name, spelt in self.spellings.items()
         }
         return {name: keys for name, keys in known.items() if keys}
@@ -63,9 +63,12 @@ class Outside(Model):
         import pandas as pd
 
         if isinstance(column, Categories):
-            spelt = self.spellings[name]
-            pairs = zip([*column.keys, ""], [*column.names, None], strict=True)
-            values = [spelt.get(key, typed if key else None) for key, typed in pairs]
+            spelt, column = self.spellings[name], column.typed or column
+            pairs = zip([*column.keys, ""], [*column.names, ""], strict=True)
+            values = [
+                spelt.get(typed, spelt.get(key, typed)) if key else spelt.get("")
+                for key, typed in pairs
+            ]
             distinct = np.array([np.nan if each is None else each for each in values], dtype=object)
             codes: Any = column.codes
         else:

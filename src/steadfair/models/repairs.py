@@ -7,7 +7,7 @@ from scipy.special import expit, logit, softmax
 
 from steadfair.models.protocol import Outputs
 
-_JUST = 1e-9  # a score that is only just on one side of the cut
+JUST = 1e-9  # a score that is only just on one side of the cut
 
 
 def log_odds(score: np.ndarray, calibration: list[float]) -> np.ndarray:
@@ -29,7 +29,7 @@ def _decided(repair: "Repair", margin: np.ndarray, old: Outputs, new: Outputs) -
     accepted = np.where(margin == 0, old.accepted, margin > 0)
     if repair.keeps_shared:
         accepted = np.where(contested(old, new, repair.calibration), accepted, new.accepted)
-    return Outputs(accepted, np.where(accepted, margin.clip(min=_JUST), margin.clip(max=-_JUST)))
+    return Outputs(accepted, np.where(accepted, margin.clip(min=JUST), margin.clip(max=-JUST)))
 
 
 def memberships(logits: np.ndarray, sizes: list[int], floors: np.ndarray) -> np.ndarray:
@@ -81,7 +81,7 @@ class Blend:
         p_old = expit(log_odds(old.score, self.old_calibration))
         p_new = expit(log_odds(new.score, self.calibration))
         mean = self.old_share * p_old + (1 - self.old_share) * p_new
-        return logit(mean.clip(_JUST, 1 - _JUST)) + self.shift
+        return logit(mean.clip(JUST, 1 - JUST)) + self.shift
 
     def outputs(self, old: Outputs, new: Outputs, X: np.ndarray) -> Outputs:
         return _decided(self, self.margins(old, new), old, new)

@@ -1,5 +1,6 @@
 """From a fitted estimator, or the file that holds one, to a Model."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -106,7 +107,9 @@ def _spellings(name: str, column: Column, values: list[Any], what: object) -> di
     for value in sorted(values, key=lambda value: value in typed):  # the table's spelling wins
         if isinstance(value, str) or canonical(value):
             spelt[canonical(value) or ""] = value
-    return spelt
+    words = {value for value in values if isinstance(value, str)}
+    times = Counter(map(canonical, words))
+    return spelt | {word: word for word in sorted(words) if times[canonical(word)] > 1}
 
 
 def _check_columns(

@@ -10,12 +10,11 @@ from steadfair.models.export.graph import Graph, Value, beside
 from steadfair.models.export.scoring import Inputs, score
 from steadfair.models.kinds import Columns, Encoded, Repaired, Trained
 from steadfair.models.protocol import SURE, Model
-from steadfair.models.repairs import Blend, Hold
+from steadfair.models.repairs import JUST, Blend, Hold
 from steadfair.models.saved import SavedModel
 from steadfair.trees.read import has_trees, read_trees
 
 _DISTIL = "The update method `distil` trains one boosted-tree model in its place: export that."
-_JUST = 1e-9  # as in the repairs
 
 
 class _Decided(NamedTuple):
@@ -65,7 +64,7 @@ def _repaired(model: Repaired, graph: Graph, saved: SavedModel) -> tuple[Value, 
     repair, own = model.repair, _log_odds(new, model.repair.calibration)
     if isinstance(repair, Blend):
         share, p_old = float(repair.old_share), _log_odds(old, repair.old_calibration).expit()
-        margin = (p_old * share + own.expit() * (1 - share)).logit(_JUST)
+        margin = (p_old * share + own.expit() * (1 - share)).logit(JUST)
     elif model.encoder.parts:
         margin = own + _pull(repair, old, Inputs.of(graph, model.encoder, saved.missing))
     else:
@@ -76,7 +75,7 @@ def _repaired(model: Repaired, graph: Graph, saved: SavedModel) -> tuple[Value, 
         follows = (own * new.accepted.where(1.0, -1.0)).op("GreaterOrEqual", 0.0)
         contested = old.accepted.op("Xor", new.accepted).op("And", follows)
         accepted = _either(contested, accepted, new.accepted)
-    return accepted, accepted.where(margin.op("Max", _JUST), margin.op("Min", -_JUST))
+    return accepted, accepted.where(margin.op("Max", JUST), margin.op("Min", -JUST))
 
 
 def _other_trees(model: Trained, X: Inputs) -> _Decided:

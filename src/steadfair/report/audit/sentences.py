@@ -11,13 +11,23 @@ from steadfair.report.numbers import number
 NO_SEGMENT = "No segment with a significantly higher flip rate was found in the other columns."
 
 
-def reasons(audit: Audit) -> list[str]:
+def _deciding(audit: Audit) -> Iterator[str]:
+    """The checks that gave the verdict, a line for each attribute."""
+    checks = [check for check in audit.checks if check.verdict == audit.verdict]
+    for attribute in dict.fromkeys(check.attribute for check in checks):
+        titles = ", ".join(check.title for check in checks if check.attribute == attribute)
+        yield f"{f'By {attribute}' if attribute else 'Overall'}: {titles}."
+
+
+def reasons(audit: Audit, brief: bool = False) -> list[str]:
+    """`brief` is for formats that list the checks: more than three reasons are only named."""
     if audit.verdict is None:
         return ["No limit was set. Give --max-gap, --max-flip-rate or --min-ratio for a verdict."]
+    found = list(_deciding(audit) if brief and len(audit.reasons) > 3 else audit.reasons)
     if audit.rows_needed is None:
-        return list(audit.reasons)
+        return found
     more = f"If the rates stay as they are, about {audit.rows_needed:,} rows would settle it"
-    return [*audit.reasons, f"{more}; there are {audit.rows:,}."]
+    return [*found, f"{more}; there are {audit.rows:,}."]
 
 
 def setting(audit: Audit) -> Iterator[str]:

@@ -36,8 +36,8 @@ def _judged(audit: Audit) -> Iterator[str]:
 def audit_text(audit: Audit) -> str:
     lines = [f"Verdict: {audit.verdict or 'none'}"]
     lines += [f"  {reason}" for reason in sentences.reasons(audit)]
-    if audit.checks:
-        lines += ["", *_judged(audit), *(f"Not judged: {each}" for each in audit.not_judged)]
+    if judged := [*_judged(audit), *(f"Not judged: {each}" for each in audit.not_judged)]:
+        lines += ["", *judged]
     if remarks := [*sentences.setting(audit), *(f"Note: {n}" for n in sentences.notes(audit))]:
         lines += ["", *remarks]
     for attribute in audit.attributes:
@@ -66,7 +66,7 @@ def _piped(grid: Grid) -> list[str]:
     rule = ("---" if at < grid.labels else "---:" for at in range(len(grid.heading)))
     rows = (line(map(_escaped, row)) for row in grid.rows)
     return [
-        f"**{grid.title}.** {_escaped(grid.caption)}",
+        f"**{grid.title}.** {_escaped(grid.caption)}".strip(),
         "",
         line(grid.heading),
         line(rule),
@@ -87,15 +87,15 @@ def _folded(summary: str, lines: Iterable[str]) -> list[str]:
 def audit_markdown(audit: Audit, record: Record) -> str:
     """The verdict and the main figures stand open, and the detail is folded away."""
     lines = [f"## Audit of a model update: {audit.verdict or 'no verdict'}", ""]
-    lines += _bullets(sentences.reasons(audit))
+    lines += _bullets(sentences.reasons(audit, brief=True))
     if audit.checks:
         rows = [
             [c.title.capitalize(), c.attribute or "all rows", c.verdict, c.reason]
-            for c in audit.checks
+            for c in sorted(audit.checks, key=lambda c: c.verdict)
         ]
-        caption = " ".join(["Not judged:", *audit.not_judged]) if audit.not_judged else ""
-        lines += _piped(Grid("Checks", caption, ["Check", "By", "Verdict", "Why"], rows, labels=4))
-    lines += _bullets([*sentences.setting(audit), *sentences.notes(audit)])
+        lines += _piped(Grid("Checks", "", ["Check", "By", "Verdict", "Why"], rows, labels=4))
+    unjudged = (f"Not judged: {each}" for each in audit.not_judged)
+    lines += _bullets([*unjudged, *sentences.setting(audit), *sentences.notes(audit)])
     for attribute in audit.attributes:
         lines += [f"### By {_escaped(attribute.name)}", ""]
         lines += _bullets([*sentences.headlines(attribute), sentences.finding(attribute)])
