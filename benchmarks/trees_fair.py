@@ -31,7 +31,7 @@ from steadfair.robust.tune import candidates, tune
 from steadfair.trees.boost import Boosting
 
 Rows = Sample[np.ndarray]
-OURS, PEERS = (0.02, 0.05), (0.001, 0.02, 0.04, 0.06)  # bounds
+OURS, PEERS = (0.02, 0.05), (0.001, 0.03, 0.06)  # bounds
 
 
 class Trees(ClassifierMixin, BaseEstimator):
