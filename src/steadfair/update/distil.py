@@ -1,10 +1,12 @@
 """`distil`: boosted trees that learn `hold`'s margin, and then need neither model nor any group.
 
 A student follows its teacher only partly, so the teacher's strength is chosen on the student's own
-out-of-fold counts. Two students in each fold serve every strength: one of the candidate, and one
-of a strong `hold`. A weighted sum of their scores is again a sum of trees.
+out-of-fold counts. Its margin is base + strength × step, so one set of fits serves every strength,
+and the result is again a sum of trees. The base stands for the candidate, and the step for what a
+strong `hold` adds to it.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,8 +16,9 @@ from scipy.special import expit
 
 from steadfair.core.errors import InputError
 from steadfair.data.validation import out_of_fold
+from steadfair.models.kinds import scorer_outputs
 from steadfair.models.protocol import Outputs
-from steadfair.models.repairs import Hold
+from steadfair.models.repairs import Hold, log_odds
 from steadfair.trees.boost import Boosting, fit_trees
 from steadfair.trees.ensemble import Ensemble, Nodes, join
 from steadfair.update.calibration import shift_to_accept
@@ -25,9 +28,11 @@ from steadfair.update.tally import Tally
 _SIZE = Boosting(trees=300, leaves=15, learning_rate=0.3, min_leaf=10)
 _SHARPNESS = 3.0  # targets are sigmoid(this × margin), which spends the trees near the cut
 _TEACHER_GAP = 0.3  # the share of the naive gap that the teaching `hold` leaves
-_STRONG = 5.0  # the second student learns this multiple of its λ
-_MIXES = 3 * np.linspace(0, 1, 161) ** 1.5  # the second student's part in the sum
+_STRONG = 5.0  # a step of 1 stands for this multiple of its λ
+_STRENGTHS = 3 * np.linspace(0, 1, 161) ** 1.5
 _THIN_FROM = 5_000  # rows
+_FEWEST = 0.1  # the share that is kept of the rows far from the cut
+_LEAST_WORTH = 0.03  # what such a row counts for in learning a step
 
 
 @dataclass(frozen=True)
@@ -54,48 +59,52 @@ def _summed(parts: list[tuple[float, Ensemble]], shift: float) -> Ensemble:
 
 
 @dataclass(frozen=True)
-class Distillation:
+class Distillation(ABC):
     evidence: RepairEvidence
     hold: Hold
-    # Rows → the candidate's outputs on them, when it is trained on them alone. Out-of-fold scores
-    # would not do: those of the other folds come from fits that saw the held-out labels.
-    candidate: Callable[[np.ndarray], Outputs]
 
-    def _margins(self, rows: np.ndarray, new: Outputs) -> np.ndarray:
-        """Both teachers'. They need no label."""
+    @abstractmethod
+    def _held_out(self, train: np.ndarray, held: np.ndarray) -> np.ndarray:
+        """The base and the step on the rows `held`, as learnt from the rows `train`."""
+
+    @abstractmethod
+    def _trees(self, strength: float, shift: float) -> Ensemble:
+        """Learnt from every row."""
+
+    @property
+    def _every(self) -> np.ndarray:
+        return np.arange(len(self.evidence.rows.fold))
+
+    def _taught(self, rows: np.ndarray, new: Outputs) -> np.ndarray:
+        """The teacher's base and step. They need no label."""
         old, X = self.evidence.rows.old.take(rows), self.evidence.raw.linear[rows]
-        teachers = (
-            replace(self.hold, penalties=times * self.hold.penalties, shift=0.0)
+        plain, strong = (
+            replace(self.hold, penalties=times * self.hold.penalties, shift=0.0).outputs(
+                old, new, X
+            )
             for times in (0, _STRONG)
         )
-        return np.array([each.outputs(old, new, X).score for each in teachers])
+        return np.array([plain.score, strong.score - plain.score])
 
-    def _students(self, train: np.ndarray) -> list[Ensemble]:
+    def _learn(
+        self, rows: np.ndarray, target: np.ndarray, near: np.ndarray, worth: np.ndarray | float
+    ) -> Ensemble:
+        """Trees for these log-odds. Of the rows not `near` the cut, a few stand for them all."""
         raw, weights = self.evidence.raw, self.evidence.rows.sample.weights
         if not raw.encoder.parts:
             raise InputError("`distil` trains on the inputs, and the table has none.")
-        margins = self._margins(train, self.candidate(train))
-        # Rows far from the cut say little about where it lies: a few stand for them all.
-        chance = np.exp(1.5 * (1 - np.abs(margins).min(axis=0))).clip(0.1, 1)
-        chance = np.maximum(chance, min(1, _THIN_FROM / len(train)))
-        kept = np.random.default_rng(0).random(len(train)) < chance
-        X, codes = raw.coded[train[kept]], raw.encoder.coded().holds("codes")
-        weights = (1 if weights is None else weights[train[kept]]) / chance[kept]
-        return [
-            fit_trees(X, expit(_SHARPNESS * each), weights, categorical=codes, size=_SIZE)
-            for each in margins[:, kept]
-        ]
+        chance = near.clip(min(1, max(_FEWEST, _THIN_FROM / len(rows))), 1)
+        kept = np.random.default_rng(0).random(len(rows)) < chance
+        weights = (1 if weights is None else weights[rows]) * worth / chance
+        X, codes = raw.coded[rows[kept]], raw.encoder.coded().holds("codes")
+        return fit_trees(X, expit(target[kept]), weights[kept], categorical=codes, size=_SIZE)
 
     @cached_property
     def _crossed(self) -> np.ndarray:
-        def predict(train: np.ndarray, held: np.ndarray) -> np.ndarray:
-            X = self.evidence.raw.coded[held]
-            return np.array([each.score(X) for each in self._students(train)]) / _SHARPNESS
+        return out_of_fold(self.evidence.rows.fold, self._held_out)
 
-        return out_of_fold(self.evidence.rows.fold, predict)
-
-    def _decide(self, pair: np.ndarray, mix: float) -> tuple[float, np.ndarray]:
-        margins, shift = np.array([1 - mix, mix]) @ pair, 0.0
+    def _decide(self, pair: np.ndarray, strength: float) -> tuple[float, np.ndarray]:
+        margins, shift = pair[0] + strength * pair[1], 0.0
         if self.evidence.keeps_share:
             weights = self.evidence.weights
             shift = shift_to_accept(margins, weights, weights @ self.evidence.new.accepted)
@@ -103,17 +112,65 @@ class Distillation:
 
     def tally(self) -> Tally:
         """The validation counts of each strength."""
-        accepted = [np.packbits(self._decide(self._crossed, mix)[1]) for mix in _MIXES]
+        accepted = [np.packbits(self._decide(self._crossed, each)[1]) for each in _STRENGTHS]
         return self.evidence.rows.ledger.count_packed(np.array(accepted))
 
     def student(self, place: int) -> Student:
         """The model for one of `tally`'s candidates."""
-        mix, rows, new = float(_MIXES[place]), self.evidence.rows, self.evidence.new
-        shift, accepted = self._decide(self._crossed, mix)
-        every = np.arange(len(accepted))
-        parts = zip([1 - mix, mix], self._students(every), strict=True)
-        trees = _summed([(times / _SHARPNESS, each) for times, each in parts if times], shift)
-        taught = self._decide(self._margins(every, new), mix)[1]
-        follows = np.average(accepted == taught, weights=self.evidence.weights)
-        overturned = (rows.old.accepted == new.accepted) & (accepted != new.accepted)
-        return Student(trees, mix, float(follows), int(overturned[rows.fold >= 0].sum()))
+        strength, rows, new = float(_STRENGTHS[place]), self.evidence.rows, self.evidence.new
+        shift, accepted = self._decide(self._crossed, strength)
+        taught = self._decide(self._taught(self._every, new), strength)[1]
+        follows = float(np.average(accepted == taught, weights=self.evidence.weights))
+        shared = (rows.old.accepted == new.accepted) & (rows.fold >= 0)
+        overturned = int(np.count_nonzero(shared & (accepted != new.accepted)))
+        return Student(self._trees(strength, shift), strength, follows, overturned)
+
+
+@dataclass(frozen=True)
+class Imitation(Distillation):
+    """For any candidate: one ensemble learns its margin, and another the strong teacher's."""
+
+    # Rows → the candidate's outputs on them, when it is trained on them alone. Out-of-fold scores
+    # would not do: those of the other folds come from fits that saw the held-out labels.
+    candidate: Callable[[np.ndarray], Outputs]
+
+    def _students(self, train: np.ndarray) -> list[Ensemble]:
+        margins = self._taught(train, self.candidate(train)).cumsum(axis=0)
+        near = np.exp(1.5 * (1 - np.abs(margins).min(axis=0)))
+        return [self._learn(train, _SHARPNESS * each, near, 1.0) for each in margins]
+
+    def _held_out(self, train: np.ndarray, held: np.ndarray) -> np.ndarray:
+        plain, strong = (t.score(self.evidence.raw.coded[held]) for t in self._students(train))
+        return np.array([plain, strong - plain]) / _SHARPNESS
+
+    def _trees(self, strength: float, shift: float) -> Ensemble:
+        parts = zip([1 - strength, strength], self._students(self._every), strict=True)
+        return _summed([(times / _SHARPNESS, each) for times, each in parts if times], shift)
+
+
+@dataclass(frozen=True)
+class Extension(Distillation):
+    """For a candidate of our own trees. They are the base, exactly, and only the step is learnt."""
+
+    candidate: Ensemble  # with its scores counted from its cut-off
+
+    @cached_property
+    def _lesson(self) -> tuple[np.ndarray, np.ndarray]:
+        """The step, which no label shapes, and how likely it is to decide each row."""
+        scored = scorer_outputs(self.candidate, self.evidence.raw.coded)
+        base, step = self._taught(self._every, scored)
+        reach = max(1, np.abs(step).max() / 2)
+        return step, np.exp(-((base / reach) ** 2) / 2).clip(min=_LEAST_WORTH)
+
+    def _step(self, train: np.ndarray) -> Ensemble:
+        step, near = (each[train] for each in self._lesson)
+        return self._learn(train, step, near, near)
+
+    def _held_out(self, train: np.ndarray, held: np.ndarray) -> np.ndarray:
+        base = log_odds(self.evidence.new.score[held], self.hold.calibration)
+        return np.array([base, self._step(train).score(self.evidence.raw.coded[held])])
+
+    def _trees(self, strength: float, shift: float) -> Ensemble:
+        slope, threshold = self.hold.calibration
+        step = [(strength, self._step(self._every))] if strength else []
+        return _summed([(slope, self.candidate), *step], shift - slope * threshold)

@@ -102,7 +102,7 @@ def holds(
 
 def blends(evidence: RepairEvidence) -> Iterator[tuple[Blend, Tally]]:
     old_calibration = evidence.calibrated(evidence.rows.old)
-    for old_share in np.linspace(0, 1, 41).tolist():
+    for old_share in (np.arange(41) / 40).tolist():
         blend = Blend(evidence.calibration, old_calibration, old_share)
         shift, tally = evidence.settle(blend.margins(*evidence.contest))
         yield replace(blend, shift=shift), tally

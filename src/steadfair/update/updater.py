@@ -13,9 +13,10 @@ from steadfair.data.groups import check_group_sizes
 from steadfair.metrics.cutoff import Accept
 from steadfair.metrics.events import ACCEPTED
 from steadfair.models.kinds import Encoded, Repaired, scorer_outputs
-from steadfair.models.protocol import Model, Outputs
+from steadfair.models.protocol import Model, Outputs, logit
 from steadfair.models.repairs import Blend, Hold, Repair
-from steadfair.update.distil import Distillation, Student, best_teacher
+from steadfair.trees.ensemble import Ensemble
+from steadfair.update.distil import Distillation, Extension, Imitation, Student, best_teacher
 from steadfair.update.evidence import RepairEvidence
 from steadfair.update.fitters import Crossed, Fitter, ModelFit
 from steadfair.update.holding import blends, group_model, holds
@@ -162,11 +163,20 @@ class Updater:
             choice["penalties"] = dict(zip(self.rows.group_names, penalties, strict=True))
         return replace(solution, repair=repair)
 
+    def _distillation(self, teacher: Hold) -> Distillation:
+        (fit, cutoff), evidence = self._fit(self._naive.candidates.point), self._evidence
+        if isinstance(fit.model, Ensemble) and np.array_equal(
+            self.rows.sample.X, evidence.raw.coded, equal_nan=True
+        ):
+            cut = float(logit(cutoff.number)) if cutoff else 0.0
+            return Extension(evidence, teacher, replace(fit.model, base=fit.model.base - cut))
+        return Imitation(evidence, teacher, self._candidate)
+
     def _distilled(self, notion: str) -> Solution:
         repairs, tally = self._repairs("hold", notion)
         teacher = repairs[best_teacher(tally.gaps(notion), self._selection(notion).gains(tally))]
         assert isinstance(teacher, Hold)
-        distillation = Distillation(self._evidence, teacher, self._candidate)
+        distillation = self._distillation(teacher)
         solution, place = self._on_naive(notion, distillation.tally())
         student = distillation.student(place)
         solution.choice["strength"] = student.strength
