@@ -260,6 +260,27 @@ def test_every_method_keeps_the_share_and_its_file_decides_alike(world, method, 
     np.testing.assert_array_equal(load_model(tmp_path / "model.skops").predict(X_test), found)
 
 
+@pytest.mark.parametrize("accept", [None, "at_least:0.7"])
+def test_distil_adds_to_our_own_trees_and_with_nothing_to_add_is_the_candidate(
+    world, accept, tmp_path, monkeypatch
+):
+    old, (X, y, groups), (X_test, *_) = world
+
+    def trees(method, **settings):
+        grid = {"max_leaf_nodes": 7, "max_iter": 40}
+        model = FairUpdateClassifier("boosted_trees", old, method, grid=grid, accept=accept)
+        return model.set_params(folds=2, **settings).fit(X, y, sensitive_features=groups)
+
+    naive, fair = trees("naive"), trees("distil", keep_gain=0.8)
+    before, after = (audited(world, each)["unfair_regression"]["value"] for each in (naive, fair))
+    assert after < 0.5 * before
+    fair.save(tmp_path / "model.skops")
+    found = load_model(tmp_path / "model.skops").predict(X_test)
+    np.testing.assert_array_equal(found, fair.predict(X_test))
+    monkeypatch.setattr("steadfair.update.distil._STRENGTHS", np.zeros(1))
+    np.testing.assert_array_equal(trees("distil").predict(X_test), naive.predict(X_test))
+
+
 def test_old_scores_several_attributes_and_a_limit(world, tmp_path):
     _, (X, y, groups), (X_test, y_test, groups_test) = world
 

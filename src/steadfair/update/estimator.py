@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import asdict, replace
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -21,47 +20,34 @@ from steadfair.data.encoder import Encoder
 from steadfair.data.folds import assign_folds
 from steadfair.data.persons import person_codes
 from steadfair.data.rows import check_same_rows
-from steadfair.data.sample import Sample
 from steadfair.data.text import yes_no
-from steadfair.metrics.checks import MAX_RATIO_DROP, Limits
-from steadfair.metrics.cutoff import Accept
-from steadfair.metrics.events import Metric
-from steadfair.models.arguments import check_choice, checked_number, checked_numbers
+from steadfair.metrics.checks import MAX_RATIO_DROP
+from steadfair.models.arguments import checked_numbers
 from steadfair.models.base import FairClassifier
-from steadfair.models.kinds import Columns
 from steadfair.models.learnt import unused_columns
 from steadfair.models.protocol import Model, Outputs, decisions_only
-from steadfair.models.saved import SavedModel
-from steadfair.models.weights import check_takes_weights
 from steadfair.models.wrapping import fitted_model
-from steadfair.update.calibration import turning_point
-from steadfair.update.catalogue import MODELS, SVMS
+from steadfair.update.arguments import checked_goal, cutoff_rule
+from steadfair.update.catalogue import SVMS
 from steadfair.update.challenger import estimator_fitter, named_fitter
 from steadfair.update.fitters import Fitter, ModelFit
 from steadfair.update.frames import new_inputs, repair_inputs
 from steadfair.update.grid import lattice
-from steadfair.update.old import cross_fit
-from steadfair.update.production import Y_OLD, KeepsOldModel, Production, needs_fitting
+from steadfair.update.production import Y_OLD, KeepsOldModel, Production
 from steadfair.update.rows import RawInputs, UpdateRows
 from steadfair.update.search import Boosted, TunedGrid, WeightSearch, search_plain
 from steadfair.update.settings import (
     BOOSTS,
     EXTRA_WEIGHTS,
-    METHODS,
     REPAIRS,
     Goal,
-    Select,
     weights_search,
 )
-from steadfair.update.updater import Updater
+from steadfair.update.updater import Solution, Updater
 
 
 def _indexable(X: Any) -> Any:
     return X if hasattr(X, "iloc") else X.tocsr() if issparse(X) else np.asarray(X)
-
-
-def _rule(given: Any, name: str) -> Accept | None:
-    return None if given is None else Accept.parse(given, name)
 
 
 class FairUpdateClassifier(KeepsOldModel, MetaEstimatorMixin, FairClassifier):
@@ -184,58 +170,6 @@ class FairUpdateClassifier(KeepsOldModel, MetaEstimatorMixin, FairClassifier):
             tags.input_tags.sparse &= self.method != "distil"
         return tags
 
-    def _goal(self) -> Goal:
-        check_choice("method", self.method, METHODS)
-        check_choice("notion", self.notion, ("dp", "eo"))
-        check_choice("metric", self.metric, ("balanced_accuracy", "accuracy"))
-        check_choice("search", self.search or "refine", ("exhaustive", "refine"))
-        checked_number("folds", self.folds, 2, 100, Integral)
-        checked_number("audit_rows", 1 if self.audit_rows is None else self.audit_rows, 1)
-        if self.old_model is not None and not hasattr(self.old_model, "predict"):
-            raise InputError("old_model must be a model. Pass its predictions to fit, as y_old.")
-        if self._named:
-            check_choice("estimator", self.estimator, MODELS)
-        elif self.method in BOOSTS:
-            check_takes_weights(self.estimator, "Use the method `hold` with it.")
-        select = None
-        if self.keep_gain is not None:
-            select = Select(keep_gain=checked_number("keep_gain", self.keep_gain, 0, 1))
-        if self.tolerance is not None:
-            select = Select.model_construct(
-                tolerance=checked_number("tolerance", self.tolerance, 0)
-            )
-        keys = "max_gap", "max_flip_rate", "min_ratio", "cost_ratio", "max_ratio_drop"
-        limits = Limits(**{key: getattr(self, key) for key in keys})
-        metric = Metric(self.metric, limits.cost_ratio)  # type: ignore[arg-type]
-        return Goal.model_construct(metric=metric, select=select, limits=limits)
-
-    def _fitter(self, estimator: Any, grid: Any, accept: Accept | None) -> Fitter:
-        return estimator_fitter(estimator, grid, accept, self._labels(np.array([False, True])))
-
-    def _candidate(self, sample: Sample[Any], seed: int) -> tuple[Fitter, Sample[Any]]:
-        """The new model's fitter, and the rows as it takes them."""
-        given = self.estimator, self.grid or {}, _rule(self.accept, "accept")
-        if self._named:
-            fitter, self._own_encoder, sample = named_fitter(
-                *given, sample, self._input_names(), seed
-            )
-        else:
-            fitter, self._own_encoder = self._fitter(*given), None
-        return fitter, sample
-
-    def _fit_old(self, sample: Sample[Any], fold: np.ndarray, y_old: Any) -> Outputs:
-        if y_old is not None and self.old_model is not None:
-            raise InputError("Give the old model once: as old_model or as y_old.")
-        accept = _rule(self.old_accept, "old_accept")
-        if not needs_fitting(self.old_model):
-            weights = (fold >= 0) * (1.0 if sample.weights is None else sample.weights)
-            self._old = self._old.at(accept, sample.X, y_old, weights)
-            return self._old.outputs(sample.X, y_old)
-        fitter = self._fitter(self.old_model, {}, accept)
-        fit, cutoff, outputs = cross_fit(fitter, sample, fold, lattice([])[0])
-        self._old = replace(self._old, model=fit.model, cutoff=cutoff)
-        return outputs
-
     def _boosted(
         self, fitter: Fitter, rows: UpdateRows, tuned: TunedGrid, goal: Goal
     ) -> list[Boosted]:
@@ -259,7 +193,7 @@ class FairUpdateClassifier(KeepsOldModel, MetaEstimatorMixin, FairClassifier):
 
         `person` says whose row each is, so that a person stays in one fold.
         """
-        goal = self._goal()
+        goal = checked_goal(self.get_params(deep=False))
         check_same_rows({"X": X, "y": y, Y_OLD: y_old, "trained_on": trained_on, "person": person})
         given = self._training_data(X, y, sensitive_features, sample_weight)
         persons = None if person is None else person_codes(person)
@@ -272,11 +206,12 @@ class FairUpdateClassifier(KeepsOldModel, MetaEstimatorMixin, FairClassifier):
         cv = min(self.folds, len(given)) if self.cv is None else self.cv
         fold = assign_folds(given, cv, seed, seen)
 
-        method = self.method
+        method, classes = self.method, self._labels(np.array([False, True]))
         self._old = Production(self.old_model, self._own_labels(), with_scores=method == "blend")
         compared = self.old_model is not None or y_old is not None
         if compared:
-            old = self._fit_old(given, fold, y_old)
+            accept = cutoff_rule(self.old_accept, "old_accept")
+            self._old, old = self._old.fitted(accept, given, fold, y_old, classes)
         elif sensitive_features is None:  # a plain fit, of which `_training_data` has warned
             old, method = decisions_only(given.y > 0), "naive"
         else:
@@ -290,33 +225,42 @@ class FairUpdateClassifier(KeepsOldModel, MetaEstimatorMixin, FairClassifier):
             self._encoder = inputs.encoder
             return inputs
 
-        fitter, sample = self._candidate(given, seed)
+        wanted = self.estimator, self.grid or {}, cutoff_rule(self.accept, "accept")
+        if self._named:
+            fitter, self._own_encoder, sample = named_fitter(
+                *wanted, given, self._input_names(), seed
+            )
+        else:
+            fitter, self._own_encoder, sample = estimator_fitter(*wanted, classes), None, given
         rows, self._encoder = UpdateRows(sample, old, fold), Encoder([])
         tuned = search_plain(fitter, sample, fold, goal.metric if self.search == "refine" else None)
         share = bool(fitter.accept and fitter.accept.is_share)
         updater = Updater(fitter, rows, tuned, goal, raw, self.audit_rows or len(given) / 3, share)
         boosted = self._boosted(fitter, rows, tuned, goal) if method in BOOSTS else []
-        self._solution = solution = updater.solve(method, self.notion, boosted)
+        solution = updater.solve(method, self.notion, boosted)
+        if solution.student and solution.hides_rule(sample.X):
+            raise InputError(
+                "The estimator's decisions are not a threshold of its scores, so it follows a "
+                "rule that `distil` cannot see. Use `hold`, which keeps that rule."
+            )
+        self._keep(solution, compared)
+        return self
 
+    def _keep(self, solution: Solution, compared: bool) -> None:
+        self._solution = solution
         self.old_model_, self.estimator_ = self._old.model, solution.fit.model
         self.repair_, self.cutoff_ = solution.repair, solution.cutoff
         self.choice_, self.frontier_ = solution.choice, solution.frontier
         self.validation_ = asdict(solution.standing) if compared else {}
-        if not solution.fit.converged:
-            warnings.warn("The estimator did not converge.", stacklevel=2)
-        if compared and not solution.standing.worthwhile:
-            warnings.warn("In validation, the update does not beat the old model.", stacklevel=2)
         if student := solution.student:
             self.validation_ |= {
                 "follows_teacher": student.follows_teacher,
                 "overturned": student.overturned,
             }
-            if turning_point(solution.fit.outputs(sample.X, solution.cutoff))[1]:
-                raise InputError(
-                    "The estimator's decisions are not a threshold of its scores, so it follows a "
-                    "rule that `distil` cannot see. Use `hold`, which keeps that rule."
-                )
-        return self
+        if not solution.fit.converged:
+            warnings.warn("The estimator did not converge.", stacklevel=3)
+        if compared and not solution.standing.worthwhile:
+            warnings.warn("In validation, the update does not beat the old model.", stacklevel=3)
 
     def _checked(self, X: Any) -> Any:
         X = _indexable(self._inputs(X))
@@ -358,14 +302,6 @@ class FairUpdateClassifier(KeepsOldModel, MetaEstimatorMixin, FairClassifier):
     def score(self, X: Any, y: Any, sample_weight: Any = None, y_old: Any = None) -> float:
         return accuracy_score(y, self.predict(X, y_old), sample_weight=sample_weight)
 
-    def _saved_old(self) -> Model:
-        old = self._old
-        if old.model is None:
-            return old.scored or Columns(Y_OLD, None, old.labels)
-        if isinstance(old.model, SavedModel):
-            return replace(old.model.model, cutoff=old.cutoff or old.model.cutoff)  # type: ignore[type-var]
-        return replace(self._wrapped(old.model), favourable=old.favourable, cutoff=old.cutoff)  # type: ignore[type-var]
-
     def _saved_new(self) -> Model:
         encoder = self._own_encoder
         model = (
@@ -374,4 +310,6 @@ class FairUpdateClassifier(KeepsOldModel, MetaEstimatorMixin, FairClassifier):
         return replace(model, cutoff=self.cutoff_)  # type: ignore[type-var]
 
     def _model(self) -> Model:
-        return self._solution.model(self._saved_new, self._saved_old, self._encoder)
+        return self._solution.model(
+            self._saved_new, lambda: self._old.saved(self._wrapped), self._encoder
+        )

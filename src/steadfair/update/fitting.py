@@ -106,9 +106,8 @@ def select_and_fit(
     for notion in settings.notions:
         solutions = {method: updater.solve(method, notion, boosted) for method in settings.methods}
         standings = {method: each.standing for method, each in solutions.items()}
-        naive = solutions["naive"]
         # A student cannot see a rule that is not in the scores, such as a fraud block.
-        blind = "distil" in solutions and _has_hidden_rule(naive, sample.X, test_inputs)
+        blind = "distil" in solutions and solutions["naive"].hides_rule(sample.X, test_inputs)
         best = preferred(
             {m: each for m, each in standings.items() if not (blind and m == "distil")}
         )
@@ -129,8 +128,3 @@ def select_and_fit(
             on_test = solution.outputs(test_inputs, lambda: old.test, lambda: test_raw)
             runs.append(UpdateRun(notion, method, on_test, new.cutoff, figures, solution.frontier))
     return Updates(models, old, runs)
-
-
-def _has_hidden_rule(naive: Solution, *inputs: np.ndarray) -> bool:
-    parts = [naive.fit.outputs(X, naive.cutoff) for X in inputs]
-    return turning_point(Outputs(*map(np.concatenate, zip(*parts, strict=True))))[1] > 0

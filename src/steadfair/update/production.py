@@ -1,5 +1,6 @@
 """The old side of `FairUpdateClassifier`: a fitted model, or its outputs given as `y_old`."""
 
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -15,10 +16,15 @@ from steadfair.data.dataset import Labels, Table
 from steadfair.data.frames import as_table
 from steadfair.data.labels import read_decisions
 from steadfair.data.rows import check_same_rows
+from steadfair.data.sample import Sample
 from steadfair.metrics.cutoff import Accept
 from steadfair.models.foreign import estimator_probability, estimator_scores
 from steadfair.models.kinds import Columns, fixed_cutoff, with_cutoff
-from steadfair.models.protocol import Outputs, decisions_only, outputs_at
+from steadfair.models.protocol import Model, Outputs, decisions_only, outputs_at
+from steadfair.models.saved import SavedModel
+from steadfair.update.challenger import estimator_fitter
+from steadfair.update.grid import lattice
+from steadfair.update.old import cross_fit
 
 Y_OLD = "y_old"
 
@@ -81,6 +87,28 @@ class Production:
             return replace(self, scored=scored)
         probability = estimator_probability(self.model, X, self.favourable)
         return replace(self, cutoff=fixed_cutoff(accept, probability, weights))
+
+    def fitted(
+        self, accept: Accept | None, sample: Sample[Any], fold: np.ndarray, y_old: Any, classes: Any
+    ) -> tuple[Self, Outputs]:
+        """With its outputs on the sample. An unfitted model is trained on it, and cross-fitted."""
+        if y_old is not None and self.model is not None:
+            raise InputError("Give the old model once: as old_model or as y_old.")
+        if needs_fitting(self.model):
+            fitter = estimator_fitter(self.model, {}, accept, classes)
+            fit, cutoff, outputs = cross_fit(fitter, sample, fold, lattice([])[0])
+            return replace(self, model=fit.model, cutoff=cutoff), outputs
+        weights = (fold >= 0) * (1.0 if sample.weights is None else sample.weights)
+        ready = self.at(accept, sample.X, y_old, weights)
+        return ready, ready.outputs(sample.X, y_old)
+
+    def saved(self, wrap: Callable[[Any], Model]) -> Model:
+        """As a model file holds it. `wrap` makes a model on raw columns of a fitted estimator."""
+        if self.model is None:
+            return self.scored or Columns(Y_OLD, None, self.labels)
+        if isinstance(self.model, SavedModel):
+            return replace(self.model.model, cutoff=self.cutoff or self.model.model.cutoff)  # type: ignore[type-var]
+        return replace(wrap(self.model), favourable=self.favourable, cutoff=self.cutoff)  # type: ignore[type-var]
 
     def outputs(self, X: Any, y_old: Any) -> Outputs:
         if y_old is not None:

@@ -16,6 +16,7 @@ from steadfair.models.kinds import Encoded, Repaired, scorer_outputs
 from steadfair.models.protocol import Model, Outputs, logit
 from steadfair.models.repairs import Blend, Hold, Repair
 from steadfair.trees.ensemble import Ensemble
+from steadfair.update.calibration import turning_point
 from steadfair.update.distil import Distillation, Extension, Imitation, Student, best_teacher
 from steadfair.update.evidence import RepairEvidence
 from steadfair.update.fitters import Crossed, Fitter, ModelFit
@@ -48,6 +49,11 @@ class Solution:
         if self.repair is None:
             return new
         return self.repair.outputs(old(), new, raw().linear if isinstance(self.repair, Hold) else X)
+
+    def hides_rule(self, *inputs: Any) -> bool:
+        """Whether the candidate's decisions on these rows are not a threshold of its scores."""
+        parts = [self.fit.outputs(X, self.cutoff) for X in inputs]
+        return turning_point(Outputs(*map(np.concatenate, zip(*parts, strict=True))))[1] > 0
 
     def model(self, new: Callable[[], Model], old: Callable[[], Model], encoder: Encoder) -> Model:
         """The same on raw columns, from the candidate's and the old model's."""
