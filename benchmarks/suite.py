@@ -20,6 +20,8 @@ NEW_INPUT = {
     "credit": "PAY_0",
     "bank": "poutcome",
 }
+STUDY = {"kind": "update", "metric": "accuracy", "methods": REPAIRS, "folds": 3}
+ROUNDS = {"max_iter": 50, "learning_rate": 0.2}
 SMALL_TABLE = 10_000  # rows, under which the trees have 7 leaves and not 15
 
 
@@ -46,10 +48,8 @@ def datasets(credit: Path, bank: Path) -> dict[str, dict[str, Any]]:
 
 
 def planned(name: str, dataset: dict[str, Any], old: dict, new: dict) -> tuple[Any, Any]:
-    study = {"kind": "update", "datasets": [name], "metric": "accuracy", "methods": REPAIRS}
-    config = parse_config(
-        {"datasets": {name: dataset}, "studies": {"suite": study | {"old": old, "new": new}}}
-    )
+    given = STUDY | {"datasets": [name], "old": old, "new": new}
+    config = parse_config({"datasets": {name: dataset}, "studies": {"suite": given}})
     study = config.studies["suite"]
     return study, plan_data(name, config.datasets[name], [study])
 
@@ -60,7 +60,7 @@ def measure(name: str, dataset: dict[str, Any], seed: int) -> pd.DataFrame:
     study, data = planned(name, dataset, linear, linear)
     table, rows = result(data.prepare), len(result(data.split(study, seed)).train)
     leaves = 7 if len(table.table) < SMALL_TABLE else 15
-    trees = {"model": "boosted_trees", "params": {"max_leaf_nodes": leaves}}
+    trees = {"model": "boosted_trees", "params": ROUNDS | {"max_leaf_nodes": leaves}}
     olds = {
         "More rows": trees | {"rows": -(-rows // 4)},
         "A new input": trees | {"features": [c for c in table.inputs if c != NEW_INPUT[name]]},

@@ -16,5 +16,5 @@ studies:
     datasets: [adult]
     old: {model: logistic, rows: 6105, params: {C: 0.1}}
     new: {model: boosted_trees}
-    methods: [naive, weighted, hold, distil]
+    methods: [naive, hold, distil]
     metric: accuracy
