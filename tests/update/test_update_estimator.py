@@ -267,13 +267,13 @@ def test_distil_adds_to_our_own_trees_and_with_nothing_to_add_is_the_candidate(
     old, (X, y, groups), (X_test, *_) = world
 
     def trees(method, **settings):
-        grid = {"max_leaf_nodes": 7, "max_iter": 40}
+        grid = {"max_leaf_nodes": 2}  # stumps, which cannot tell that an input misleads in b
         model = FairUpdateClassifier("boosted_trees", old, method, grid=grid, accept=accept)
         return model.set_params(folds=2, **settings).fit(X, y, sensitive_features=groups)
 
     naive, fair = trees("naive"), trees("distil", keep_gain=0.8)
     before, after = (audited(world, each)["unfair_regression"]["value"] for each in (naive, fair))
-    assert after < 0.5 * before
+    assert before > 0.1 and after < 0.8 * before
     fair.save(tmp_path / "model.skops")
     found = load_model(tmp_path / "model.skops").predict(X_test)
     np.testing.assert_array_equal(found, fair.predict(X_test))

@@ -14,7 +14,9 @@ from support import config, loans, published, result_of, run_steps, runs_of
 
 from steadfair import InputError, audit_update, load_model
 from steadfair.models.file import model_bytes
+from steadfair.report.update.figures import gaps
 from steadfair.update.settings import METHODS
+from steadfair.workflow.config import parse_config
 
 COLUMNS = {
     "old": {"predictions": "production", "trained_on": "marked"},
@@ -191,6 +193,15 @@ def test_a_release_names_one_model_with_the_audit_of_that_model(project):
     final = (results / "upgrade/loans/final.skops").read_bytes()
     assert final == (results / runs.loc["hold", "model_file"]).read_bytes()
     assert "town" in (results / "upgrade/tables/segments.tex").read_text()
+
+
+def test_a_limit_out_of_reach_is_explained_and_every_attributes_gap_is_in_view(project):
+    loans(4000).assign(side=np.arange(4000) % 2).to_csv("loans.csv", index=False)
+    settings = config(dataset={"sensitive": {"each": ["side", "region"]}}, **COLUMNS, max_gap=0.001)
+    result = result_of(settings)
+    assert "No candidate of hold" in " ".join(result.declared["loans"].cautions)
+    drawing = gaps(parse_config(settings).studies["upgrade"], result.tables).drawing
+    assert drawing.axes[-1].get_xlim()[1] >= result.tables.more["attributes"]["high"].max()
 
 
 def test_a_looser_limit_keeps_more_of_the_gain_until_naive_will_do(project):

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from math import isnan
 from typing import Any
 
+from steadfair.metrics.chance import RISK
 from steadfair.metrics.checks import WORST_FIRST, Verdict
 from steadfair.metrics.cutoff import Accept
 from steadfair.study.result import Declared, Measure, Tables
 from steadfair.update.config import UpdateStudy
+from steadfair.update.settings import KEEP_GAIN
 
 _SHOWN_ATTRIBUTES = 3
 _MOST_WORDS = 30
@@ -121,11 +123,29 @@ def _service(study: UpdateStudy, case: Tables, run: Any) -> Iterator[str]:
         yield "Its file holds training rows, so keep it as private as the table."
 
 
+def _out_of_reach(study: UpdateStudy, case: Tables, run: Any) -> Iterator[str]:
+    """Why a repair that the limits were to drive has stopped short of them."""
+    if study.select or run.get("verdict") not in ("fail", "inconclusive") or not run["worthwhile"]:
+        return
+    short = [
+        row["method"]
+        for row in _rows(case.runs)
+        if row["method"] not in ("old", "naive") and row["validation_pass_chance"] < 1 - RISK
+    ]
+    if short:
+        yield (
+            f"No candidate of {' or '.join(short)} had a {1 - RISK:.0%} chance of a pass in "
+            f"validation, so the rule was to keep {KEEP_GAIN:.0%} of the gain. A lower "
+            "`select.keep_gain` spends more on the gap, and more test rows narrow the interval."
+        )
+
+
 def _cautions(study: UpdateStudy, tables: Tables, case: Tables, run: Any) -> Iterator[str]:
     several = len(_rows(case.more["attributes"], method="naive")) > 1
     for check in _rows(case.more["checks"], method=run["method"]):
         if check["verdict"] != "pass":
             yield _reason(check, several)
+    yield from _out_of_reach(study, case, run)
     yield from (row["note"] for row in _rows(case.more["notes"], method=run["method"]))
     for row in _rows(case.runs, method="distil"):
         if row["misses_rule"]:

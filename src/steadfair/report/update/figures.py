@@ -53,6 +53,13 @@ def _limit(axes: Any, study: UpdateStudy) -> None:
         axes.axvline(study.max_gap, color="black", ls="--", lw=1, label="limit")
 
 
+def _finish(drawing: Drawing) -> None:
+    """Only when every panel is drawn: a limit on a shared axis stops it growing for the others."""
+    for axes in drawing.axes:
+        axes.set_xlim(left=0)
+    shared_legend(drawing)
+
+
 def gaps(study: UpdateStudy, tables: Tables) -> Figure:
     drawing, cases = _panels(tables.more["attributes"], [*_CASE, "attribute"])
     for axes, rows in cases:
@@ -67,8 +74,7 @@ def gaps(study: UpdateStudy, tables: Tables) -> Figure:
         _limit(axes, study)
         axes.set_yticks(range(len(chance)), chance.index)
         axes.set(xlabel="Flip gap", ylabel="Method", ylim=(len(chance) - 0.5, -0.5))
-        axes.set_xlim(left=0)
-    shared_legend(drawing)
+    _finish(drawing)
     return Figure(
         "gaps",
         drawing,
@@ -80,7 +86,7 @@ def gaps(study: UpdateStudy, tables: Tables) -> Figure:
 def _gain_against_gap(axes: Any, study: UpdateStudy, gap: str) -> None:
     axes.axhline(0, color="0.4", lw=0.8)
     _limit(axes, study)
-    axes.set(xlabel=gap, ylabel=study.gain_name, xlim=(0, None))
+    axes.set(xlabel=gap, ylabel=study.gain_name)
 
 
 def trade_off(study: UpdateStudy, tables: Tables) -> Figure:
@@ -95,7 +101,7 @@ def trade_off(study: UpdateStudy, tables: Tables) -> Figure:
                 gap, gain, upright, across, ls="", elinewidth=0.8, label=method, **_look(method)
             )
         _gain_against_gap(axes, study, "Flip gap")
-    shared_legend(drawing)
+    _finish(drawing)
     return Figure(
         "trade-off",
         drawing,
@@ -123,7 +129,7 @@ def steps(study: UpdateStudy, tables: Tables) -> Figure:
                 **_look(run.method),
             )
         _gain_against_gap(axes, study, "Flip gap in validation")
-    shared_legend(drawing)
+    _finish(drawing)
     return Figure(
         "steps",
         drawing,

@@ -205,7 +205,11 @@ def paired(study: UpdateStudy, tables: Tables) -> Table:
 
 def _short(value: Any) -> str:
     if isinstance(value, dict):
-        shown = [f"{key} {_short(each)}" for key, each in value.items() if each != 0]
+        shown = [
+            f"{key} ({_short(each)})" if isinstance(each, dict) else f"{key} = {_short(each)}"
+            for key, each in value.items()
+            if each != 0
+        ]
         return ", ".join(shown[:6]) + ", …" * (len(shown) > 6) or "none"
     return f"{value:.3g}" if isinstance(value, float) else str(value)
 
