@@ -70,7 +70,11 @@ def thesis_grid(name: str, Cs: Sequence[float], gammas: Sequence[float]) -> Thes
     raw = fetch(source.url, source.sha256, ROOT / "results/downloads") if source.url else b""
     data = read_dataset(plan_data(name, config, []).prepare.settings, raw)
     split = make_split(data, seed=0, rows=STUDY["rows"][name], may_lack=1)
-    table, y, groups = data.table.take(split.train), data.y[split.train], data.groups[split.train]
+    table, y, groups = (
+        data.table.take(split.train),
+        data.y[split.train],
+        data.sample.groups.codes[split.train],
+    )
     X, old = (
         Encoder.fit(table, data.inputs, data.encoding).transform(table),
         STUDY["old"]["rows"][name],

@@ -15,6 +15,8 @@ import yaml
 
 from steadfair.core.store import load, save
 from steadfair.core.task import Task
+from steadfair.data.formats import read_cells
+from steadfair.data.tables import Layout, to_frame
 from steadfair.workflow.config import parse_config
 from steadfair.workflow.plan import make_plan
 
@@ -201,3 +203,9 @@ def figures(results):
     tables = {name: text for name, text in tables.items() if not name.startswith("previous/")}
     assert tables
     return tables
+
+
+def read_table(path, text=(), numbers=(), present=(), others=True, layout=None, missing=()):
+    layout, kinds = layout or Layout(), {"text": text, "numbers": numbers, "present": present}
+    cells = read_cells(path, [*text, *numbers, *present], others, layout)
+    return to_frame(cells, **kinds, others=others, decimal=layout.decimal, missing=missing)

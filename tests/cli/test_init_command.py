@@ -104,7 +104,7 @@ def test_options_replace_the_guesses_and_reach_the_workflow(init):
     config = init(table, *options.split(), encoding="cp1250")
     assert config["datasets"]["table"]["unfavourable"] == ["010", "Żle"]
     data = run_steps(config, until="prepare")[0]
-    assert (len(data.group_names), (data.y > 0).sum()) == (4, 200)
+    assert (len(data.sample.groups.names), (data.y > 0).sum()) == (4, 200)
 
 
 def test_the_commented_studies_can_be_planned(command):

@@ -187,3 +187,9 @@ def test_a_cut_off_model_file(command, predict, kept):
     Path("model.skops").write_bytes(content[: int(kept * len(content))])
     result = command("predict", "model.skops", "loans.csv", "--output", "out.csv", exits=2)
     assert "model.skops is damaged" in result.stderr
+
+
+def test_scores_have_decimal_points_if_the_table_does(predict):
+    TABLE.to_csv("semicolons.csv", sep=";", index=False)
+    predict("naive", "--scores", table="semicolons.csv")
+    np.testing.assert_allclose(pd.read_csv("out.csv", sep=";").score, SCORES["naive"])

@@ -40,7 +40,7 @@ def test_adult():
 
 def test_german_has_its_foreign_workers_the_right_way_round():
     data = builtin("german")
-    foreign = data.groups == data.group_names.index("foreign")
+    foreign = data.sample.groups.codes == data.sample.groups.names.index("foreign")
     assert (foreign.sum(), (data.y[foreign] < 0).sum()) == (37, 4)
 
 
@@ -60,8 +60,8 @@ def test_rows_without_a_label_or_group_are_counted(prepared):
 def test_bands_and_intersections(prepared):
     table = loans()
     banded = prepared(sensitive="income", groups={"rich": "rest", "poor": {"below": 45}})
-    np.testing.assert_array_equal(banded.groups == 1, table["income"] < 45)
-    assert len(prepared(sensitive=["region", "town"]).group_names) == 4
+    np.testing.assert_array_equal(banded.sample.groups.codes == 1, table["income"] < 45)
+    assert len(prepared(sensitive=["region", "town"]).sample.groups.names) == 4
 
 
 def test_a_third_label_needs_a_place(prepared):
@@ -109,7 +109,7 @@ def test_a_group_with_no_labels_is_kept(prepared):
     table = loans()
     table.loc[:19, ["region", "repaid"]] = "west", None
     data = prepared(table)
-    assert data.group_names == ["north", "south", "west"]
+    assert data.sample.groups.names == ("north", "south", "west")
     assert (len(data), data.about.groups[2].rows, data.about.groups[2].rows_without_label) == (
         600,
         0,
@@ -150,7 +150,7 @@ def test_a_null_mark_is_not_among_the_rest(prepared):
     table = loans()
     table.loc[:3, "region"] = ["NULL", ".", "\\N", "NA"]
     data = prepared(table, groups={"south": "south", "other": "rest"})
-    assert (data.about.rows_without_group, data.groups[0]) == (3, 1)
+    assert (data.about.rows_without_group, data.sample.groups.codes[0]) == (3, 1)
 
 
 def test_a_real_export(prepared):
@@ -232,3 +232,9 @@ def test_only_test_rows_are_unseen(prepared):
 def test_row_names_are_no_input(prepared):
     loans()[["income", "region", "repaid"]].sample(300, random_state=0).to_csv("r.csv")
     assert prepared(path="r.csv", features=None).inputs == ["income"]
+
+
+def test_a_pair_of_attributes_with_no_two_large_groups_is_left_out_with_a_note(prepared):
+    data = prepared(sensitive={"each": ["region", "town"], "pairs": True}, min_group=200)
+    assert [each.name for each in data.sample.attributes] == ["region", "town"]
+    assert "By region & town, fewer than two groups" in data.about.notes[-1]

@@ -5,11 +5,12 @@ import gzip
 import numpy as np
 import pandas as pd
 import pytest
+from support import read_table
 
 from steadfair.core.errors import InputError
 from steadfair.data import delimited, json_lines
 from steadfair.data.files import table_digest
-from steadfair.data.tables import read_blocks, read_table
+from steadfair.data.tables import read_blocks
 from steadfair.data.write import write_csv
 
 

@@ -5,10 +5,11 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support import read_table
 
 from steadfair.core.errors import InputError
 from steadfair.core.files import whole_file
-from steadfair.data.tables import Layout, read_table
+from steadfair.data.tables import Layout
 from steadfair.data.times import parse_times
 from steadfair.data.write import write_csv
 

@@ -92,3 +92,8 @@ def test_shipped_configs_are_valid_and_their_record_is_the_same_config(path):
 def test_an_error_gives_its_line(tmp_path, before, after, line):
     with pytest.raises(InputError, match=rf"\(line {line}\)"):
         loaded(tmp_path, TYPED.replace(before, after))
+
+
+def test_a_word_that_yaml_takes_for_nothing_needs_quotes(tmp_path):
+    with pytest.raises(InputError, match=r"missing.1: .* put quotes .*\(line 4\)"):
+        loaded(tmp_path, TYPED.replace("region}", "region, missing: [Exempt, NULL]}"))

@@ -131,12 +131,3 @@ class Dataset:
     @property
     def y(self) -> np.ndarray:
         return self.sample.y
-
-    @property
-    def groups(self) -> np.ndarray:
-        """The first attribute's codes."""
-        return self.sample.groups.codes
-
-    @property
-    def group_names(self) -> list[str]:
-        return list(self.sample.groups.names)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from steadfair.core.errors import InputError
 from steadfair.data.cells import Cells, as_text, is_text, trimmed
-from steadfair.data.formats import cell_blocks, read_cells
+from steadfair.data.formats import cell_blocks
 from steadfair.data.frames import emptied
 from steadfair.data.header import Layout
 from steadfair.data.numbers import Reading
@@ -92,7 +92,13 @@ def to_frame(
     decimal: str | None = None,
     missing: Missing = (),
 ) -> pd.DataFrame:
-    """Cells as numbers and categories, in the file's order of columns. See `read_table`."""
+    """Cells as numbers and categories, in the file's order of columns, indexed by row number.
+
+    A named column is found in any letter case, and comes back under the caller's spelling.
+    `text` columns are categoricals of what was typed, less outer spaces; they never fail to read.
+    `numbers` are float64, or an error. `present` columns, and with `others` all that remain, are
+    float64 if they hold numbers and categoricals if not. A name in `text` and another list is text.
+    """
     kinds = dict.fromkeys(present, "any") | dict.fromkeys(numbers, "number")
     kinds |= dict.fromkeys(text, "text")
     if others:
@@ -130,32 +136,3 @@ def read_blocks(
                 raise InputError(f"{reading.where} has a % sign in some rows and none in others.")
             columns[name] = reading.values(layout.decimal or mark, likely)
         yield cells, _frame(cells, columns, missing)
-
-
-def read_table(
-    path: str | Path,
-    *,
-    text: Sequence[str] = (),
-    numbers: Sequence[str] = (),
-    present: Sequence[str] = (),
-    others: bool = True,
-    layout: Layout = _DEFAULT,
-    missing: Missing = (),
-) -> pd.DataFrame:
-    """Read a table in any of the formats. The index is each row's number in the file.
-
-    Every named column must exist, in any letter case, and comes back under the caller's spelling.
-    `text` columns are categoricals of what was typed, less outer spaces; they never fail to read.
-    `numbers` are float64, or an error. `present` columns, and with `others` all that remain, are
-    float64 if they hold numbers and categoricals if not. A name in `text` and another list is text.
-    """
-    cells = read_cells(path, [*text, *numbers, *present], others, layout)
-    return to_frame(
-        cells,
-        text=text,
-        numbers=numbers,
-        present=present,
-        others=others,
-        decimal=layout.decimal,
-        missing=missing,
-    )

@@ -27,6 +27,12 @@ def _text(column: pd.Series, cells: Cells, known: set[str]) -> Categories:
     return as_known(name, column.cat.codes.to_numpy(), values.tolist(), known)
 
 
+def _decimal_mark(typed: pd.DataFrame, separator: str | None) -> str:
+    """Scores follow the table. Semicolons alone do not show that it has decimal commas."""
+    commas = (column.str.fullmatch(r"-?[\d. ]+,\d+").any() for _, column in typed.items())
+    return "," if separator == ";" and any(commas) else "."
+
+
 def _check_new(added: Sequence[str], cells: Cells) -> None:
     if len(set(added)) < len(added):
         raise InputError(f"--column and --score-column are both {added[0]!r}. Give two names.")
@@ -51,6 +57,7 @@ def predicted_blocks(
     source = {name: old if old and name == saved.old_column else name for name in needs}
     text, numbers = ([source[n] for n in needs if needs[n] == kind] for kind in ("text", "number"))
     words = np.array([saved.labels.unfavourable, saved.labels.favourable], dtype=object)
+    mark = layout.decimal
     for cells, frame in read_blocks(
         path, text=text, numbers=numbers, layout=layout, missing=saved.missing
     ):
@@ -66,6 +73,6 @@ def predicted_blocks(
         result[added[0]] = words.take(saved.model.accepts(table))
         if added[1:]:
             scores = pd.Series(saved.model.probability(table), result.index)
-            comma = (layout.decimal or ("," if cells.separator == ";" else ".")) == ","
-            result[added[1]] = scores.astype(str).str.replace(".", ",") if comma else scores
+            mark = mark or _decimal_mark(result, cells.separator)
+            result[added[1]] = scores.astype(str).str.replace(".", ",") if mark == "," else scores
         yield result, cells.separator

@@ -158,6 +158,8 @@ def _problem(error: Any, files: Sequence[Path]) -> str:
     message = error["msg"].removeprefix("Value error, ")
     if error["type"] not in ("missing", "value_error"):
         message += f", not {error['input']!r:.60}"
+    if error["type"] == "string_type" and error["input"] is None:
+        message += ". Fill it in, and put quotes around a text such as NULL or #N/A"
     line = _line(files, [*place, *re.findall(r"^unknown key '(.*?)'", message)])
     return f"  {'.'.join(map(str, place)) or 'top level'}: {message}{line}"
 
