@@ -235,6 +235,6 @@ def test_row_names_are_no_input(prepared):
 
 
 def test_a_pair_of_attributes_with_no_two_large_groups_is_left_out_with_a_note(prepared):
-    data = prepared(sensitive={"each": ["region", "town"], "pairs": True}, min_group=200)
+    data = prepared(sensitive={"each": ["region", "town"], "pairs": True}, min_group=180)
     assert [each.name for each in data.sample.attributes] == ["region", "town"]
     assert "By region & town, fewer than two groups" in data.about.notes[-1]
