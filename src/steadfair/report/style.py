@@ -57,7 +57,8 @@ def use_style() -> None:
     matplotlib.style.use(["seaborn-v0_8-whitegrid", "seaborn-v0_8-paper"])
     matplotlib.rc("font", family="DejaVu Sans", size=10)
     matplotlib.rc("axes", labelsize=10, titlesize=10)
-    matplotlib.rc(("xtick", "ytick"), labelsize=9.2)
+    matplotlib.rc("xtick", labelsize=9.2)
+    matplotlib.rc("ytick", labelsize=9.2)
     matplotlib.rc("legend", fontsize=9.2)
     # Users' names may hold dollar signs, and equal figures should give equal files.
     matplotlib.rcParams.update({"text.parse_math": False, "svg.hashsalt": "0", "pdf.fonttype": 42})
