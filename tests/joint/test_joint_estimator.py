@@ -123,6 +123,8 @@ def test_it_warns_of_a_conflict_with_a_strong_old_model_which_cloning_keeps():
     with pytest.warns(ConvergenceWarning, match="old model|no worse"):
         model.fit(numbers, y, south)
     assert not model.limits_met_ and model.conflicts_["acceptance_gap"]["needs"] > 0.25
+    unfitted = JointFairClassifier(LogisticRegression()).fit(numbers, y, south)
+    assert abs(unfitted.validation_["gain"]) < 0.03
 
 
 def test_a_conflict_asks_for_less_than_the_removal_of_its_limit():
@@ -173,7 +175,7 @@ def test_it_exports_with_its_cut_off(tmp_path):
         ({"limits": {"flip_gap": 2}}, "limits is"),
         ({"limits": {"flip_gap": 0.1}}, "old_model or y_old"),
         ({"limits": {"robust_gap": 0.1}, "rho": 0}, "Nothing can shift"),
-        ({"old_model": LogisticRegression()}, "fitted as old_model"),
+        ({"old_model": ["approved"]}, "must be a model"),
         ({"movable": ["town"]}, "as a category"),
         ({"monotone": {"debt": "sideways"}}, "sideways"),
         ({"accept": "below:0.1"}, "`at_least` or `highest`"),

@@ -24,7 +24,6 @@ from steadfair.joint.labels import likelier, mended, sized
 from steadfair.joint.settings import DEFAULT_RHO, Aim, JointLimits
 from steadfair.joint.solve import JointProblem, solve
 from steadfair.metrics.checks import MAX_RATIO_DROP, Limits
-from steadfair.metrics.cutoff import Accept
 from steadfair.metrics.events import Metric
 from steadfair.models.arguments import check_choice, checked_number
 from steadfair.models.base import FairClassifier
@@ -32,8 +31,9 @@ from steadfair.models.kinds import Encoded
 from steadfair.robust.movable import by_name, read_reach
 from steadfair.robust.reach import Reach
 from steadfair.robust.threat import Wiring
+from steadfair.update.arguments import cutoff_rule
 from steadfair.update.frames import all_inputs, new_inputs
-from steadfair.update.production import KeepsOldModel, Production, needs_fitting
+from steadfair.update.production import KeepsOldModel, Production
 
 
 class JointFairClassifier(KeepsOldModel, FairClassifier):
@@ -43,7 +43,8 @@ class JointFairClassifier(KeepsOldModel, FairClassifier):
 
     Parameters
     ----------
-    old_model : The fitted model in production, if any. Or pass its outputs to `fit`, as `y_old`.
+    old_model : The model in production, if any; an unfitted one is trained on X. Or pass its
+        outputs to `fit`, as `y_old`.
     limits : Any of `flip_gap`, `acceptance_gap`, `min_ratio` and `robust_gap` → its limit.
     rho : How far inputs may shift, in standard deviations or as a multiple of `budgets`. By default
         1 with `budgets`, 0.1 with a `robust_gap`, `norm` or `movable`, and otherwise 0.
@@ -134,7 +135,7 @@ class JointFairClassifier(KeepsOldModel, FairClassifier):
             return Aim(
                 limits=JointLimits.model_validate(self.limits or {}),
                 metric=Metric(self.metric, gate.cost_ratio),  # type: ignore[arg-type]
-                accept=None if self.accept is None else Accept.parse(self.accept),
+                accept=cutoff_rule(self.accept, "accept"),
                 max_ratio_drop=gate.max_ratio_drop,
             )
         except ValidationError as error:
@@ -159,15 +160,12 @@ class JointFairClassifier(KeepsOldModel, FairClassifier):
     def _old_decisions(self, given: Sample[Any], y_old: Any, fold: np.ndarray) -> np.ndarray | None:
         if self.old_model is None and y_old is None:
             return None
-        fitted = hasattr(self.old_model, "predict") and not needs_fitting(self.old_model)
-        if self.old_model is not None and (y_old is not None or not fitted):
-            raise InputError(
-                "Give the old model once: fitted as old_model, or its outputs as y_old."
-            )
-        accept = None if self.old_accept is None else Accept.parse(self.old_accept, "old_accept")
-        weights = (fold >= 0) * (1.0 if given.weights is None else given.weights)
+        if self.old_model is not None and not hasattr(self.old_model, "predict"):
+            raise InputError("old_model must be a model. Pass its predictions to fit, as y_old.")
+        accept = cutoff_rule(self.old_accept, "old_accept")
         old = Production(self.old_model, self._own_labels(), with_scores=False)
-        return old.at(accept, given.X, y_old, weights).outputs(given.X, y_old).accepted
+        classes = self._labels(np.array([False, True]))
+        return old.fitted(accept, given, fold, y_old, classes)[1].accepted
 
     def _soft(self, sample: Sample[np.ndarray], trusted: Any, codes: np.ndarray, seed: int) -> Any:
         if trusted is None:

@@ -8,7 +8,7 @@ from steadfair.joint.conclusion import declaring
 from steadfair.joint.config import JointStudy
 from steadfair.joint.settings import FIGURES
 from steadfair.report.numbers import number
-from steadfair.report.parts import Table, mean_and_spread
+from steadfair.report.parts import Table
 from steadfair.report.tabulate import case_table, mean_interval, over_seeds
 from steadfair.study.result import Tables
 
@@ -39,10 +39,10 @@ def _results(study: JointStudy, tables: Tables) -> Table:
         verdicts = runs["verdict"].value_counts()
         words = [f"{name} {n}" if len(runs) > 1 else str(name) for name, n in verdicts.items()]
         cells = {
-            title: mean_and_spread(runs[column]) if runs[column].notna().any() else ""
+            title: number(runs[column].mean()) if runs[column].notna().any() else ""
             for column, title in columns.items()
         }
-        return cells | {"Verdict": ", ".join(words)}
+        return {"Verdict": ", ".join(words)} | cells
 
     caption = f"Every model on the test rows{over_seeds(tables)}. Gaps are the worst attribute's."
     return case_table("results", caption, tables.runs, _keys(study, "method"), row)
