@@ -36,6 +36,8 @@ def status(jobs: Sequence[Watched], began: float, now: float) -> str:
     running = [job.title for job in left if _since(job.log, began)]
     more = f" and {len(running) - 3} more" if len(running) > 3 else ""
     line = f"{len(jobs) - len(left):,} of {len(jobs):,} jobs done"
+    if not left:
+        return f"{line}."
     done = [each for times in seconds.values() for each in times]
     if sum(done) > 0:
         work = sum(fmean(seconds.get(job.rule) or done) for job in left)
