@@ -281,6 +281,16 @@ def test_distil_adds_to_our_own_trees_and_with_nothing_to_add_is_the_candidate(
     np.testing.assert_array_equal(trees("distil").predict(X_test), naive.predict(X_test))
 
 
+@pytest.mark.filterwarnings("ignore:In validation")
+def test_distil_learns_no_held_out_label_through_a_cross_fitted_old_model():
+    """The labels are noise, so nothing can score over a half on rows that it did not see."""
+    rng = np.random.default_rng(0)
+    X, y = np.arange(3000)[:, None] % 250, rng.random(3000) < 0.5
+    model = FairUpdateClassifier(LogisticRegression(), DecisionTreeClassifier(), "distil", folds=3)
+    found = model.fit(X, y, sensitive_features=X[:, 0] < 80).validation_
+    assert model.choice_["strength"] > 0 and found["score"] < 0.53
+
+
 def test_old_scores_several_attributes_and_a_limit(world, tmp_path):
     _, (X, y, groups), (X_test, y_test, groups_test) = world
 

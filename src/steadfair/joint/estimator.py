@@ -165,7 +165,7 @@ class JointFairClassifier(KeepsOldModel, FairClassifier):
         accept = cutoff_rule(self.old_accept, "old_accept")
         old = Production(self.old_model, self._own_labels(), with_scores=False)
         classes = self._labels(np.array([False, True]))
-        return old.fitted(accept, given, fold, y_old, classes)[1].accepted
+        return old.fitted(accept, given, fold, y_old, classes)[1].old.accepted
 
     def _soft(self, sample: Sample[np.ndarray], trusted: Any, codes: np.ndarray, seed: int) -> Any:
         if trusted is None:

@@ -75,9 +75,9 @@ class Distillation(ABC):
     def _every(self) -> np.ndarray:
         return np.arange(len(self.evidence.rows.fold))
 
-    def _taught(self, rows: np.ndarray, new: Outputs) -> np.ndarray:
-        """The teacher's base and step. They need no label."""
-        old, X = self.evidence.rows.old.take(rows), self.evidence.raw.linear[rows]
+    def _taught(self, rows: np.ndarray, old: Outputs, new: Outputs) -> np.ndarray:
+        """The teacher's base and step on these rows. They need no label."""
+        X = self.evidence.raw.linear[rows]
         plain, strong = (
             replace(self.hold, penalties=times * self.hold.penalties, shift=0.0).outputs(
                 old, new, X
@@ -85,6 +85,12 @@ class Distillation(ABC):
             for times in (0, _STRONG)
         )
         return np.array([plain.score, strong.score - plain.score])
+
+    def _lesson(self, train: np.ndarray, new: Outputs) -> np.ndarray:
+        """The same for a student to learn, on every row or on all but one fold."""
+        rows = self.evidence.rows
+        held = np.delete(rows.fold, train)
+        return self._taught(train, rows.old_without(held[0] if len(held) else -1).take(train), new)
 
     def _learn(
         self, rows: np.ndarray, target: np.ndarray, near: np.ndarray, worth: np.ndarray | float
@@ -119,7 +125,7 @@ class Distillation(ABC):
         """The model for one of `tally`'s candidates."""
         strength, rows, new = float(_STRENGTHS[place]), self.evidence.rows, self.evidence.new
         shift, accepted = self._decide(self._crossed, strength)
-        taught = self._decide(self._taught(self._every, new), strength)[1]
+        taught = self._decide(self._taught(self._every, rows.old, new), strength)[1]
         follows = float(np.average(accepted == taught, weights=self.evidence.weights))
         shared = (rows.old.accepted == new.accepted) & (rows.fold >= 0)
         overturned = int(np.count_nonzero(shared & (accepted != new.accepted)))
@@ -135,7 +141,7 @@ class Imitation(Distillation):
     candidate: Callable[[np.ndarray], Outputs]
 
     def _students(self, train: np.ndarray) -> list[Ensemble]:
-        margins = self._taught(train, self.candidate(train)).cumsum(axis=0)
+        margins = self._lesson(train, self.candidate(train)).cumsum(axis=0)
         near = np.exp(1.5 * (1 - np.abs(margins).min(axis=0)))
         return [self._learn(train, _SHARPNESS * each, near, 1.0) for each in margins]
 
@@ -155,15 +161,14 @@ class Extension(Distillation):
     candidate: Ensemble  # with its scores counted from its cut-off
 
     @cached_property
-    def _lesson(self) -> tuple[np.ndarray, np.ndarray]:
-        """The step, which no label shapes, and how likely it is to decide each row."""
-        scored = scorer_outputs(self.candidate, self.evidence.raw.coded)
-        base, step = self._taught(self._every, scored)
-        reach = max(1, np.abs(step).max() / 2)
-        return step, np.exp(-((base / reach) ** 2) / 2).clip(min=_LEAST_WORTH)
+    def _scored(self) -> Outputs:
+        return scorer_outputs(self.candidate, self.evidence.raw.coded)
 
     def _step(self, train: np.ndarray) -> Ensemble:
-        step, near = (each[train] for each in self._lesson)
+        """The candidate's scores, which saw every label, only say which rows matter most."""
+        base, step = self._lesson(train, self._scored.take(train))
+        reach = max(1, np.abs(step).max() / 2)
+        near = np.exp(-((base / reach) ** 2) / 2).clip(min=_LEAST_WORTH)
         return self._learn(train, step, near, near)
 
     def _held_out(self, train: np.ndarray, held: np.ndarray) -> np.ndarray:

@@ -211,9 +211,9 @@ class FairUpdateClassifier(KeepsOldModel, MetaEstimatorMixin, FairClassifier):
         compared = self.old_model is not None or y_old is not None
         if compared:
             accept = cutoff_rule(self.old_accept, "old_accept")
-            self._old, old = self._old.fitted(accept, given, fold, y_old, classes)
+            self._old, rows = self._old.fitted(accept, given, fold, y_old, classes)
         elif sensitive_features is None:  # a plain fit, of which `_training_data` has warned
-            old, method = decisions_only(given.y > 0), "naive"
+            rows, method = UpdateRows(given, decisions_only(given.y > 0), fold), "naive"
         else:
             raise InputError("There is no old model to compare with: give old_model or y_old.")
 
@@ -232,7 +232,7 @@ class FairUpdateClassifier(KeepsOldModel, MetaEstimatorMixin, FairClassifier):
             )
         else:
             fitter, self._own_encoder, sample = estimator_fitter(*wanted, classes), None, given
-        rows, self._encoder = UpdateRows(sample, old, fold), Encoder([])
+        rows, self._encoder = replace(rows, sample=sample), Encoder([])
         tuned = search_plain(fitter, sample, fold, goal.metric if self.search == "refine" else None)
         share = bool(fitter.accept and fitter.accept.is_share)
         updater = Updater(fitter, rows, tuned, goal, raw, self.audit_rows or len(given) / 3, share)

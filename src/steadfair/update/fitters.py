@@ -115,7 +115,9 @@ class Fitter(ABC):
         fold: np.ndarray,
         point: np.ndarray,
         factors: np.ndarray | None = None,
+        fits: dict[int, ModelFit] | None = None,
     ) -> Crossed:
+        """`fits`, if given, receives each fold's fit under the fold's number."""
         (weighted, usable), converged = _training(sample, factors), []
 
         def predict(train: np.ndarray, held: np.ndarray) -> np.ndarray:
@@ -125,6 +127,8 @@ class Fitter(ABC):
                 return good if self.accept else np.array([good, 2 * good - 1])
             fit, X = self.fit(weighted.take(train), point), take_rows(sample.X, held)
             converged.append(fit.converged)
+            if fits is not None:
+                fits[int(fold[held[0]])] = fit
             return fit.probability(X) if self.accept else np.array(fit.own_outputs(X), dtype=float)
 
         found = out_of_fold(fold, predict)

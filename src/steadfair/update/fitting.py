@@ -84,7 +84,7 @@ def select_and_fit(
     sample, accept = trainer.sample(training), settings.model.accept
     tuned = tuned or search_plain(trainer.fitter, sample, update_folds(data, split, settings.folds))
     raw, test_raw = RawInputs(trainer.encoder, training.X), RawInputs(trainer.encoder, test)
-    rows, test_inputs = UpdateRows(sample, old.train, tuned.fold), trainer.inputs(test)
+    rows, test_inputs = UpdateRows(sample, old.train, tuned.fold, old.refits), trainer.inputs(test)
     keeps_share = bool(accept and accept.is_share)
     updater = Updater(
         trainer.fitter, rows, tuned, settings.goal, lambda _: raw, len(split.test), keeps_share

@@ -14,6 +14,7 @@ from steadfair.metrics.cutoff import Accept
 from steadfair.models.protocol import Model, Outputs
 from steadfair.update.fitters import Fitter, ModelFit
 from steadfair.update.grid import lattice
+from steadfair.update.rows import NO_REFITS
 from steadfair.update.search import search_plain
 from steadfair.update.settings import Folds, OldSettings
 from steadfair.update.tally import Ledger
@@ -31,6 +32,7 @@ class OldModel:
     rows: int
     converged: bool
     approximate: bool
+    refits: np.ndarray  # as in UpdateRows
 
 
 def update_folds(data: Dataset, split: Split, folds: Folds) -> np.ndarray:
@@ -41,11 +43,17 @@ def update_folds(data: Dataset, split: Split, folds: Folds) -> np.ndarray:
 
 def cross_fit(
     fitter: Fitter, sample: Sample[Any], fold: np.ndarray, point: np.ndarray
-) -> tuple[ModelFit, Accept | None, Outputs]:
-    """A fit on every row, its cut-off, and outputs that are out of fold wherever they can be."""
-    fit, crossed = fitter.fit(sample, point), fitter.cross(sample, fold, point)
-    outputs = crossed.outputs.where(fold >= 0, fit.outputs(sample.X, crossed.cutoff))
-    return fit, crossed.cutoff, outputs
+) -> tuple[ModelFit, Accept | None, Outputs, np.ndarray]:
+    """A fit on every row, its cut-off, outputs that are out of fold wherever they can be, and the
+    `refits` of `UpdateRows`."""
+    fits: dict[int, ModelFit] = {}
+    fit, crossed = fitter.fit(sample, point), fitter.cross(sample, fold, point, fits=fits)
+    each = [
+        fits.get(number, fit).outputs(sample.X, crossed.cutoff)
+        for number in (*range(fold.max() + 1), -1)
+    ]
+    refits = np.packbits([outputs.accepted for outputs in each], axis=1)
+    return fit, crossed.cutoff, crossed.outputs.where(fold >= 0, each[-1]), refits
 
 
 def fit_old(
@@ -69,11 +77,11 @@ def fit_old(
         point = tuned.tried(Ledger(own, None, fold >= 0)).best(settings.metric).candidates.point
     fold = update_folds(data, split, settings.folds)
     if count == len(split.train):
-        fit, cutoff, train = cross_fit(fitter, everyone, fold, point)
+        fit, cutoff, train, refits = cross_fit(fitter, everyone, fold, point)
     else:
         fit = fitter.fit(own, point)
         cutoff = fitter.accept and fitter.cutoff(fit.probability(everyone.X), everyone, fold >= 0)
-        train = fit.outputs(everyone.X, cutoff)
+        train, refits = fit.outputs(everyone.X, cutoff), NO_REFITS
     test = fit.outputs(trainer.inputs(split.testing(data, unlabelled=True).X), cutoff)
     model, params = trainer.model(fit, cutoff), fitter.grid.params(point)
-    return OldModel(model, train, test, params, count, fit.converged, fit.approximate)
+    return OldModel(model, train, test, params, count, fit.converged, fit.approximate, refits)

@@ -25,6 +25,7 @@ from steadfair.models.saved import SavedModel
 from steadfair.update.challenger import estimator_fitter
 from steadfair.update.grid import lattice
 from steadfair.update.old import cross_fit
+from steadfair.update.rows import UpdateRows
 
 Y_OLD = "y_old"
 
@@ -90,17 +91,18 @@ class Production:
 
     def fitted(
         self, accept: Accept | None, sample: Sample[Any], fold: np.ndarray, y_old: Any, classes: Any
-    ) -> tuple[Self, Outputs]:
+    ) -> tuple[Self, UpdateRows]:
         """With its outputs on the sample. An unfitted model is trained on it, and cross-fitted."""
         if y_old is not None and self.model is not None:
             raise InputError("Give the old model once: as old_model or as y_old.")
         if needs_fitting(self.model):
             fitter = estimator_fitter(self.model, {}, accept, classes)
-            fit, cutoff, outputs = cross_fit(fitter, sample, fold, lattice([])[0])
-            return replace(self, model=fit.model, cutoff=cutoff), outputs
+            fit, cutoff, outputs, refits = cross_fit(fitter, sample, fold, lattice([])[0])
+            rows = UpdateRows(sample, outputs, fold, refits)
+            return replace(self, model=fit.model, cutoff=cutoff), rows
         weights = (fold >= 0) * (1.0 if sample.weights is None else sample.weights)
         ready = self.at(accept, sample.X, y_old, weights)
-        return ready, ready.outputs(sample.X, y_old)
+        return ready, UpdateRows(sample, ready.outputs(sample.X, y_old), fold)
 
     def saved(self, wrap: Callable[[Any], Model]) -> Model:
         """As a model file holds it. `wrap` makes a model on raw columns of a fitted estimator."""

@@ -1,6 +1,6 @@
 """The rows on which an update is tuned and chosen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -9,8 +9,10 @@ import numpy as np
 from steadfair.data.dataset import Table
 from steadfair.data.encoder import Encoder
 from steadfair.data.sample import Sample
-from steadfair.models.protocol import Outputs
+from steadfair.models.protocol import Outputs, decisions_only
 from steadfair.update.tally import Ledger
+
+NO_REFITS = np.zeros((0, 0), dtype=np.uint8)
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,19 @@ class UpdateRows:
     sample: Sample[Any]  # with X as the fitter takes it
     old: Outputs  # from no fit on the row itself, wherever `fold` is not −1
     fold: np.ndarray
+    # Of a cross-fitted old model: the packed decisions on all rows of each fold's fit, and last of
+    # the fit on every row.
+    refits: np.ndarray = field(default_factory=lambda: NO_REFITS)
+
+    def old_without(self, number: int) -> Outputs:
+        """On all rows, from one old model that saw no label of this fold. −1 gives the real one.
+
+        A cross-fitted `old` will not do for learning its decisions: it joins several models, and
+        those of the other folds saw the held-out labels.
+        """
+        if not len(self.refits):
+            return self.old
+        return decisions_only(np.unpackbits(self.refits[number], count=len(self.fold)) > 0)
 
     @cached_property
     def ledger(self) -> Ledger:
