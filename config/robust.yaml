@@ -1,5 +1,5 @@
-# All four methods in all three families on Adult, when its five numeric inputs can be moved.
-# docs/results/robust.md has the figures.
+# All four methods in the linear, kernel and neural families on Adult, when its five numeric
+# inputs can be moved. docs/results/robust.md has the figures.
 seeds: 3
 datasets:
   adult: {builtin: adult}

@@ -61,10 +61,15 @@ def _who(run: Any) -> str:
 
 
 def _finding(study: RobustStudy, tables: Tables, chosen: Any, baseline: Any) -> str:
-    if not chosen.useful or chosen.excess != 0:
+    if not chosen.useful:
         return (
-            f"No model both keeps its gap within {study.max_gap:g} under attack and beats a "
-            "constant decision, on the training and validation figures."
+            "No model trained here is more accurate under attack than one decision for all, on "
+            "the training and validation figures."
+        )
+    if chosen.excess != 0:
+        return (
+            f"No model that beats one decision for all keeps its gap within {study.max_gap:g} "
+            "under attack, on the training and validation figures."
         )
     if baseline.method == OWN:
         return f"{_who(baseline)} {_who(chosen)}"

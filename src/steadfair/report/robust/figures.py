@@ -1,6 +1,7 @@
 """The figures of a robust study."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,13 @@ from steadfair.report.numbers import number
 from steadfair.report.parts import Figure
 from steadfair.report.style import colour, marker, panels, shared_legend
 from steadfair.robust.config import RobustStudy
-from steadfair.robust.methods import OWN
+from steadfair.robust.methods import METHODS, OWN
 from steadfair.study.result import Tables
 
 _CASE = ["dataset", "notion", "model"]
 _RULE: dict[str, Any] = {"color": "black", "ls": "--", "lw": 1}
+# For the user's models: colours that no method has.
+_OWN_LOOKS = (("0.15", "X"), ("#009E73", "^"), ("#CC79A7", "P"), ("0.55", "*"))
 _ENDS = {"gap": ("low", "high"), "robust_accuracy": ("robust_accuracy_low", "robust_accuracy_high")}
 
 
@@ -45,22 +48,21 @@ def _bars(tables: Tables) -> str:
     return "Bars span the seeds." if tables.seeds > 1 else "Bars are 95% intervals."
 
 
-def _look(method: object) -> dict[str, Any]:
-    name = str(method)
-    return {
-        "marker": marker(name),
-        "color": colour(name),
-        "label": name,
-        "elinewidth": 0.8,
-        "capsize": 2,
-        "capthick": 0.8,
-    }
+def _by_method(runs: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, dict[str, Any]]]:
+    """Each method's rows, and how to draw them."""
+    spare = cycle(_OWN_LOOKS)
+    for name, some in runs.groupby("method", sort=False):
+        shade, mark = (colour(name), marker(name)) if name in METHODS else next(spare)
+        bars = {"elinewidth": 0.8, "capsize": 2, "capthick": 0.8}
+        yield some, {"marker": mark, "color": shade, "label": name, **bars}
 
 
 def _curves(axes: Any, runs: pd.DataFrame, x: str, y: str) -> None:
-    for method, some in runs.groupby("method", sort=False):
+    """The methods stand a little apart, or their bars would hide each other."""
+    step, middle = 0.006 * np.ptp(runs[x]) * (x == "rho"), (runs["method"].nunique() - 1) / 2
+    for at, (some, look) in enumerate(_by_method(runs)):
         mean, reach = _points(some, x, y)
-        axes.errorbar(mean.index, mean, reach, **_look(method))
+        axes.errorbar(mean.index + step * (at - middle), mean, reach, **look)
 
 
 def _across_radii(
@@ -72,10 +74,10 @@ def _across_radii(
     unit = "multiples of the budgets" if study.budgets else "standard deviations"
     for axes, runs in cases:
         _curves(axes, runs, "rho", column)
-        for method, some in runs.groupby("method", sort=False):
+        for some, look in _by_method(runs):
             if not np.allclose(some[certified], some[column], equal_nan=True):
                 bound = some.groupby("rho")[certified].mean()
-                axes.plot(bound.index, bound, ":", color=colour(str(method)), lw=1)
+                axes.plot(bound.index, bound, ":", color=look["color"], lw=1)
                 axes.plot([], [], ":", color="0.3", lw=1, label="certified")
         dataset = runs["dataset"].iloc[0]
         axes.axhline(levels[dataset], **_RULE, label=rule)
@@ -124,9 +126,9 @@ def _trade_off(study: RobustStudy, tables: Tables) -> Figure:
     drawing, cases = _panels(tables.more["headlines"])
     first: dict[str, Any] = {}
     for axes, runs in cases:
-        for method, some in runs.groupby("method", sort=False):
+        for some, look in _by_method(runs):
             (x, across), (y, along) = (_points(some, "rho", column) for column in _ENDS)
-            axes.errorbar(x, y, along, across, **_look(method), ms=7, ls="")
+            axes.errorbar(x, y, along, across, **look, ms=7, ls="")
         axes.axvline(study.max_gap, **_RULE, label="bound")
         axes.set(
             xlabel=f"Gap at ρ = {study.train_rho:g}",

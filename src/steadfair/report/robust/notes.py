@@ -19,9 +19,14 @@ _FAMILIES = {
 }
 
 
+def _range(least: float, most: float) -> str:
+    ends = f"±{most:,.12g}" if least == -most else f"{least:,.12g} to {most:,.12g}"
+    return ends.replace("-", "−")
+
+
 def _attacker(study: RobustStudy) -> str:
     if study.budgets:
-        moves = (f"{name} by {a:,g} to {b:+,g}" for name, (a, b) in study.budgets.items())
+        moves = (f"{name} by {_range(*ends)}" for name, ends in study.budgets.items())
         return f"At ρ = 1 an attacker moves {'; '.join(moves)}. Other radii are in proportion."
     named = {"numeric": "the numeric inputs", "all": "all inputs"}.get(",".join(study.movable))
     extent = "each" if study.norm == "box" else "in all (L2)"
