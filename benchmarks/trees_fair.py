@@ -7,6 +7,7 @@ that stops short.
 """
 
 import argparse
+import sys
 from pathlib import Path
 from time import process_time
 from typing import Any, Self
@@ -32,6 +33,7 @@ from steadfair.trees.boost import Boosting
 
 Rows = Sample[np.ndarray]
 OURS, PEERS = (0.02, 0.05), (0.001, 0.03, 0.06)  # bounds
+WIDER = {"compas": ((0.1,), (0.09, 0.12))}  # more of each, where a peer's gap stays wide
 
 
 class Trees(ClassifierMixin, BaseEstimator):
@@ -100,6 +102,8 @@ def main() -> None:
     print("|---" + "|---:" * 8 + "|")
     for name, data in tables(args.credit):
         runs: dict[Any, list[list[float]]] = {ours: [], oxonfair: [], fairlearn: []}
+        more = WIDER.get(name, ((), ()))
+        bounds = {ours: OURS + more[0], oxonfair: PEERS + more[1], fairlearn: PEERS + more[1]}
         seeds = max(1, round(args.rows / len(data)))
         for seed in range(args.seed, args.seed + seeds):
             encoder, train, test = encoded(data, seed, codes=True)
@@ -109,15 +113,15 @@ def main() -> None:
             size = Boosting(tuned.recipe.rounds, tuned.recipe.leaves)
             sign = np.sign(difference(train.y, train.groups.codes))
             for method, found in runs.items():
-                for bound in OURS if method is ours else PEERS:
+                for bound in bounds[method]:
                     start = process_time()
                     chance = 1.0 * method(TreeLearner(codes, size=size), train, fold, test.X, bound)
                     spent, group = process_time() - start, test.groups.codes
                     gap = sign * difference(chance, group)
                     found.append([gap, np.where(test.y > 0, chance, 1 - chance).mean(), spent])
         own, *peers = (np.reshape(r, (seeds, -1, 3)).mean(axis=0) for r in runs.values())
-        for bound, (gap, accuracy, spent) in zip(OURS, own, strict=True):
-            theirs = [np.interp(gap, *p[np.argsort(p[:, 0]), :2].T, left=np.nan) for p in peers]
+        for bound, (gap, accuracy, spent) in zip(bounds[ours], own, strict=True):
+            theirs = [np.interp(gap, *p[np.argsort(p[:, 0]), :2].T, np.nan, np.nan) for p in peers]
             seconds = [spent, *(peer[:, 2].mean() for peer in peers)]
             print(
                 f"| {name} | {seeds} | {bound} | {gap:.3f} | {accuracy:.4f} | {theirs[0]:.4f} | "
@@ -125,6 +129,8 @@ def main() -> None:
                 f"{', '.join(f'{each:.1f}' for each in seconds)} |",
                 flush=True,
             )
+        spans = (f"{peer[:, 0].min():.3f} to {peer[:, 0].max():.3f}" for peer in peers)
+        print(f"{name}: the peers' test gaps span {' and '.join(spans)}", file=sys.stderr)
 
 
 if __name__ == "__main__":

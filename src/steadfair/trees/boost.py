@@ -8,6 +8,7 @@ from steadfair.core.errors import InputError
 from steadfair.trees.ensemble import Ensemble, Nodes, join
 
 _KEPT = 255  # bins of a column, beside the one for missing cells
+_BLOCK = 64  # columns kept together, so that their bins and histograms stay in the cache
 _SAMPLED = 200_000  # rows that place the bins
 
 
@@ -87,11 +88,12 @@ def fit_trees(
         raise InputError(
             f"`categorical` and `monotone` need {width} entries, and no column can be both."
         )
-    by_column, marks = np.empty((width, len(X)), np.uint8), []
+    block, marks = min(width, _BLOCK), []
+    by_column = np.zeros((width + -width % block, len(X)), np.uint8)
     for j in range(width):
         by_column[j], found = (_bin_codes if categorical[j] else _bin_numbers)(X[:, j].copy())
         marks.append(found)
-    binned = np.ascontiguousarray(by_column.T)
+    binned = np.ascontiguousarray(by_column.reshape(-1, block, len(X)).mT)
     offsets = np.cumsum([0, *(len(each) + 1 for each in marks)])
 
     share = np.clip(np.average(target, weights=weights), 1e-9, 1 - 1e-9)

@@ -15,7 +15,6 @@ from steadfair.core.compiled import cached_njit
 from steadfair.trees.walk import inner
 
 BINS = 256  # bin 0 holds missing cells
-_COLUMNS = 64  # summed at a time, so that their histograms stay in the processor's cache
 _LOW_HALF = 0xFFFFFFFF
 _RANGE = 2.0**30
 _LEAST_CURVATURE = 1e-3
@@ -118,14 +117,15 @@ def _pack(odds: np.ndarray, target: np.ndarray, weights: np.ndarray, packed: np.
 def _histogram(
     binned: np.ndarray, packed: np.ndarray, rows: np.ndarray, offsets: np.ndarray, sums: np.ndarray
 ) -> None:
-    for first in range(0, binned.shape[1], _COLUMNS):
-        last = min(first + _COLUMNS, binned.shape[1])
+    for block in range(len(binned)):
+        first = block * binned.shape[2]
+        last = min(first + binned.shape[2], len(offsets) - 1)
         for b in range(offsets[first], offsets[last]):
             sums[uint64(b)] = 0
         for row in rows:
             word = packed[row]
-            for j in range(uint64(first), uint64(last)):
-                sums[uint64(offsets[j] + binned[row, j])] += word
+            for j in range(uint64(last - first)):
+                sums[uint64(offsets[uint64(first) + j] + binned[uint64(block), row, j])] += word
 
 
 @inner
