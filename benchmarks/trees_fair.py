@@ -33,7 +33,8 @@ from steadfair.trees.boost import Boosting
 
 Rows = Sample[np.ndarray]
 OURS, PEERS = (0.02, 0.05), (0.001, 0.03, 0.06)  # bounds
-WIDER = {"compas": ((0.1,), (0.09, 0.12))}  # more of each, where a peer's gap stays wide
+# More of each, where those would leave a gap of ours outside a peer's curve.
+WIDER = {"compas": ((0.1,), (0.09, 0.12)), "credit": ((), (0.12,))}
 
 
 class Trees(ClassifierMixin, BaseEstimator):
