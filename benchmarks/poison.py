@@ -1,6 +1,6 @@
-"""Mending labels for boosted trees: beside cleanlab, and as the table grows. No bound applies.
+"""Mending labels for boosted trees: beside cleanlab, and as the table grows.
 
-python benchmarks/poison.py cleanlab    # needs `pip install cleanlab`
+python benchmarks/poison.py cleanlab    # needs the `bench` extra
 python benchmarks/poison.py growth
 """
 
@@ -14,6 +14,7 @@ from importlib.resources import files
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import average_precision_score
 from sklearn.model_selection import cross_val_predict
@@ -24,10 +25,11 @@ from steadfair.data.prepare import read_dataset
 from steadfair.data.sample import Sample
 from steadfair.data.settings import PrepareSettings
 from steadfair.data.splits import make_split
-from steadfair.poison import training
+from steadfair.poison import attacks, training
 from steadfair.poison.case import Case
 from steadfair.poison.cases import Trials
 from steadfair.poison.settings import AttackConfig, Experiment, Learning
+from steadfair.trees.boost import fit_trees
 
 TREES = Learning(model="trees")
 ATTACKS = {
@@ -63,8 +65,8 @@ def trials(data: Dataset, seed: int) -> tuple[Trials, np.ndarray, np.ndarray]:
     return found, found.encoder.transform(test.X), test.y
 
 
-def cleanlab(case: Case, X: np.ndarray, seed: int) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    """Each of its rankings, and the decisions of trees trained without the rows that it flags.
+def cleanlab(case: Case, X: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each of its rankings, the rows that it flags, and the decisions of trees without those.
 
     It is given the clean rows as ordinary training rows.
     """
@@ -77,12 +79,11 @@ def cleanlab(case: Case, X: np.ndarray, seed: int) -> tuple[dict[str, np.ndarray
         max_leaf_nodes=15, categorical_features=case.categorical, random_state=seed
     )
     chances = cross_val_predict(trees, rows.X, y, cv=5, method="predict_proba")
-    rankings = {
-        method: -get_label_quality_scores(y, chances, method=method)[: len(case.train)]
-        for method in ("self_confidence", "confidence_weighted_entropy")
-    }
+    # With two classes, its third ranking has the order of the first.
+    methods, told = ("self_confidence", "confidence_weighted_entropy"), len(case.train)
+    rankings = -np.array([get_label_quality_scores(y, chances, method=each) for each in methods])
     kept = ~find_label_issues(y, chances, n_jobs=1)
-    return rankings, trees.fit(rows.X[kept], y[kept]).predict(X) > 0
+    return rankings[:, :told], ~kept[:told], trees.fit(rows.X[kept], y[kept]).predict(X) > 0
 
 
 def compared(data: Dataset, seed: int) -> Iterator[dict[str, object]]:
@@ -90,18 +91,18 @@ def compared(data: Dataset, seed: int) -> Iterator[dict[str, object]]:
     for entry in entries:
         case, wrong = entry.case, np.isin(np.arange(len(entry.case.train)), entry.flipped)
         found = training.mending(case, TREES)
-        rankings, cleaned = cleanlab(case, X, seed)
+        rankings, flagged, cleaned = cleanlab(case, X, seed)
         cases = {"plain": case, "clean_only": case, "repair": case.relabelled(found.soft)}
         decided = {
             f"`{method}`": training.by_costs(method, each, "dp", 1.0).model.score(X) > 0
             for method, each in cases.items()
         } | {"cleanlab": cleaned}
         row = {name: np.mean(accepted == (y > 0)) for name, accepted in decided.items()}
+        row["Accused, `repair`"] = np.mean(found.suspicion[~wrong] > 0.5)
+        row["Accused, cleanlab"] = np.mean(flagged[~wrong])
         if wrong.any():
             row["AP, `repair`"] = average_precision_score(wrong, found.suspicion)
-            row["AP, cleanlab"] = max(
-                average_precision_score(wrong, each) for each in rankings.values()
-            )
+            row["AP, cleanlab"] = max(average_precision_score(wrong, each) for each in rankings)
         yield {"Flipped": entry.attack, **row}
 
 
@@ -111,6 +112,7 @@ def show(frame: pd.DataFrame) -> None:
 
 
 def beside_cleanlab(seeds: list[int]) -> None:
+    """No bound applies. Accused is the share of the right labels that are called wrong."""
     data = adult()
     runs = pd.DataFrame(row for seed in seeds for row in compared(data, seed))
     means = runs.groupby("Flipped", sort=False).mean()
@@ -119,21 +121,31 @@ def beside_cleanlab(seeds: list[int]) -> None:
 
 
 def growth() -> None:
-    """Adult's rows are drawn with replacement, and their numbers jittered."""
+    """Adult's rows are drawn with replacement and jittered, and 10% of their labels flipped.
+
+    Labels are drawn afresh from a model of Adult, or trees could learn the copies by heart.
+    """
     entries, _, _ = trials(adult(), 0)
-    given = next(entry.case for entry in entries if entry.attack.startswith("`group_margin"))
+    given = next(iter(entries)).case
+    truth = fit_trees(given.train.X, given.train.y, categorical=given.categorical)
     rng, rows = np.random.default_rng(0), []
 
-    def drawn(sample: Sample, count: int) -> Sample:
-        more = sample.take(rng.integers(len(sample), size=count))
-        return more.with_inputs(more.X + ~given.categorical * rng.normal(0, 0.05, more.X.shape))
+    def drawn(count: int) -> Sample:
+        more = given.train.take(rng.integers(len(given.train), size=count))
+        X = more.X + ~given.categorical * rng.normal(0, 0.05, more.X.shape)
+        return replace(more, X=X, y=np.where(rng.random(count) < expit(truth.score(X)), 1, -1))
+
+    def attacked(count: int) -> Case:
+        case = replace(given, train=drawn(count), clean=drawn(count // 50))
+        train = case.train
+        return case.flipped(attacks.tree_margin(train.X, train.y, count // 10, given.categorical))
 
     def repair(case: Case) -> None:
         training.by_costs("repair", case.relabelled(training.mending(case, TREES).soft), "dp", 0.05)
 
-    repair(replace(given, train=drawn(given.train, 1000)))  # loads the compiled code
+    repair(attacked(1000))  # loads the compiled code
     for count in (30_000, 300_000):
-        case = replace(given, train=drawn(given.train, count))
+        case = attacked(count)
         tracemalloc.start()
         began = time.process_time()
         repair(case)
