@@ -149,11 +149,12 @@ def test_what_would_pass_in_silence_is_warned_of(rows):
     assert not model.bound_met_
 
 
+@pytest.mark.filterwarnings("ignore:fit was given no sensitive_features")
 def test_a_rare_outcome_is_learnt_and_not_taken_for_a_constant():
     rng = np.random.default_rng(0)
-    X, groups = rng.normal(size=(4000, 3)), rng.integers(2, size=4000)
+    X = rng.normal(size=(4000, 3))
     y = X[:, 0] + 0.1 * rng.normal(size=4000) > 2.25
-    model = KDEFairClassifier(max_gap=1).fit(X, y, sensitive_features=groups)
+    model = KDEFairClassifier().fit(X, y)
     expected = LogisticRegression().fit(X, y).predict(X)
     assert model.predict(X)[y].mean() > expected[y].mean() - 0.05 > 0.5
     assert not model.constant_

@@ -44,7 +44,7 @@ def section(study: PoisonStudy, result: StudyResult) -> Section:
     if result.tables.groups["attribute"].nunique() > 1:
         gap += " Both are the worst attribute's."
     return Section(
-        question="Some training labels may have been tampered with. Is the fair model any good?",
+        question="If labels were tampered with, is the fair model any good?",
         figures=list(figures.every_figure(study, result.tables)),
         tables=tables.every_table(study, result.tables),
         notes=[" ".join([_SIMULATED if study.trusted is None else _REAL, *methods]), gap],
