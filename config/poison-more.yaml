@@ -1,4 +1,4 @@
-# The attacks of poison.yaml on Adult and on the synthetic data, and FR-Train's own experiment.
+# The attacks of poison.yaml on Adult, and FR-Train's own experiment on its synthetic data.
 # docs/results/poison.md has the figures.
 seeds: 3
 datasets:
@@ -17,19 +17,7 @@ studies:
       - {kind: random, share: 0.1, group: Male, label: unfavourable}
       - {kind: region, share: 0.1, column: age, end: low}
       - {kind: decoy, share: 0.2}
-    clean_shares: [0.05, 0.01]
-  gaussians:
-    kind: poison
-    datasets: [synthetic]
-    rows: 2000
-    attacks:
-      - {kind: none}
-      - {kind: margin, share: 0.2}
-      - {kind: group_margin, share: 0.1, group: 1}
-      - {kind: random, share: 0.1, group: 1, label: favourable}
-      - {kind: region, share: 0.1, column: x1, end: low}
-      - {kind: decoy, share: 0.2}
-    clean_shares: [0.05, 0.01]
+    clean_shares: [0.05]
   # The paper aims at a disparate impact of 0.8, which is a gap of about 0.1 on these data.
   published:
     kind: poison
