@@ -200,7 +200,7 @@ def frame(sample):
 @pytest.mark.parametrize(
     "estimator",
     [
-        HistGradientBoostingClassifier(max_iter=20, max_depth=3, learning_rate=0.3),
+        HistGradientBoostingClassifier(max_iter=20, max_depth=3, learning_rate=0.3, max_bins=32),
         make_pipeline(
             make_column_transformer((OneHotEncoder(), ["c"]), remainder="passthrough"),
             LogisticRegression(),
