@@ -99,9 +99,10 @@ def _robust(model: str) -> Feature:
 
 
 def _repair(rows: pd.DataFrame) -> object:
-    from sklearn.ensemble import HistGradientBoostingClassifier as Trees
+    from lightgbm import LGBMClassifier
 
-    return _fit("LabelRepairClassifier", estimator=Trees(), max_gap=0.1, given=_clean)(rows)
+    trees = LGBMClassifier(n_jobs=1, verbose=-1)
+    return _fit("LabelRepairClassifier", estimator=trees, max_gap=0.1, given=_clean)(rows)
 
 
 _COLUMN = {"accept": {"at_least": 0.5}, "trained_on": "none"}

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from steadfair.data.dataset import Dataset
 from steadfair.data.encoder import Encoder
@@ -36,9 +35,7 @@ def mended(
 ) -> np.ndarray:
     """Each row's chance that its true label is +1. A trusted row keeps its own."""
     soft, doubted = 1.0 * (sample.y > 0), ~trusted & (sample.y != 0)
-    # Its products are small: on a busy machine, waiting threads cost ten times the work.
-    with threadpool_limits(1):
-        found = mend(sample.take(doubted), sample.take(trusted), categorical=categorical, seed=seed)
+    found = mend(sample.take(doubted), sample.take(trusted), categorical=categorical, seed=seed)
     soft[doubted] = found.soft
     return soft
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy.special import expit
+from threadpoolctl import threadpool_limits
 
 from steadfair.data.folds import assign_folds
 from steadfair.data.sample import Sample
@@ -87,6 +88,8 @@ def _chances(rows: Evidence, others: Evidence) -> np.ndarray:
     return expit(others.y * logistic(rows.X, rows.y, rows.weights).score(others.X))
 
 
+# Its products are small: on a busy machine, waiting threads cost ten times the work.
+@threadpool_limits.wrap(limits=1)
 def mend(
     untrusted: Sample[np.ndarray],
     trusted: Sample[np.ndarray],
