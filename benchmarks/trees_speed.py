@@ -6,7 +6,6 @@ from pathlib import Path
 from time import process_time
 from typing import Any
 
-import numpy as np
 from scipy.special import expit
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import log_loss
@@ -29,11 +28,11 @@ def timed(function: Callable[..., Any], *args: Any, **named: Any) -> tuple[float
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("credit", type=Path, help=CREDIT)
-    print("| Table | Rows | Fit, ms | Times faster | Test log-loss: ours, theirs ", end="")
-    print("| One row, times faster | 200,000 rows, times faster |\n|---" + "|---:" * 6 + "|")
+    print("| Table | Rows | Fit, ms | Times faster | Test log-loss: ours, theirs |")
+    print("|---" + "|---:" * 4 + "|")
     for name, data in tables(parser.parse_args().credit):
         encoder, train, test = encoded(data, 0, codes=True)
-        codes, many = encoder.holds("codes"), np.resize(test.X, (200_000, test.X.shape[1]))
+        codes = encoder.holds("codes")
         peer = HistGradientBoostingClassifier(
             max_leaf_nodes=15,
             l2_regularization=1.0,
@@ -43,10 +42,9 @@ def main() -> None:
         spent, ours = timed(fit_trees, train.X, train.y, categorical=codes)
         fitting = timed(peer.fit, train.X, train.y)[0] / spent
         losses = [log_loss(test.y, expit(f(test.X))) for f in (ours.score, peer.decision_function)]
-        scoring = [timed(peer.predict, X)[0] / timed(ours.score, X)[0] for X in (many[:1], many)]
         print(
             f"| {name} | {len(train):,} | {1000 * spent:.0f} | {fitting:.1f} | "
-            f"{losses[0]:.4f}, {losses[1]:.4f} | {scoring[0]:.0f} | {scoring[1]:.1f} |"
+            f"{losses[0]:.4f}, {losses[1]:.4f} |"
         )
 
 
