@@ -7,9 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 from pydantic import ValidationError
-from scipy.sparse import issparse
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, check_array, check_random_state
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import validate_data
 
 from steadfair.core.errors import InputError
@@ -27,6 +26,7 @@ from steadfair.metrics.checks import MAX_RATIO_DROP, Limits
 from steadfair.metrics.events import Metric
 from steadfair.models.arguments import check_choice, checked_number
 from steadfair.models.base import FairClassifier
+from steadfair.models.frames import dense
 from steadfair.models.kinds import Encoded
 from steadfair.robust.movable import by_name, read_reach
 from steadfair.robust.reach import Reach
@@ -197,7 +197,7 @@ class JointFairClassifier(KeepsOldModel, FairClassifier):
         aim = self._aim()
         marks = {"y_old": y_old, "trained_on": trained_on, "trusted": trusted, "person": person}
         check_same_rows({"X": X, "y": y} | marks)
-        given = self._training_data(_dense(X), y, sensitive_features, sample_weight)
+        given = self._training_data(dense(X), y, sensitive_features, sample_weight)
         given = replace(given, persons=None if person is None else person_codes(person))
         if all(len(groups.names) < 2 for groups in given.attributes):  # of which it has warned
             aim = aim.model_copy(update={"limits": JointLimits()})
@@ -240,7 +240,7 @@ class JointFairClassifier(KeepsOldModel, FairClassifier):
         return self.model_
 
     def _table(self, X: Any) -> Table:
-        X = validate_data(self, _dense(self._inputs(X)), reset=False, skip_check_array=True)
+        X = validate_data(self, dense(self._inputs(X)), reset=False, skip_check_array=True)
         table: Table = new_inputs(X, self._input_names(), self.model_.encoder).rows
         return table
 
@@ -257,11 +257,3 @@ class JointFairClassifier(KeepsOldModel, FairClassifier):
         """The costs that enforce the limits bend it, so it ranks rows but is not calibrated."""
         table = self._table(X)
         return self._probabilities(self.model_.probability(table))
-
-
-def _dense(X: Any) -> Any:
-    if issparse(X):
-        raise InputError("JointFairClassifier takes no sparse X: pass X.toarray().")
-    if hasattr(X, "columns"):
-        return X
-    return check_array(X, dtype=object if isinstance(X, list) else None, ensure_all_finite=False)
