@@ -1,7 +1,7 @@
 """Our attack against the Adversarial Robustness Toolbox's L2 PGD, on the same fitted SVC.
 
 Both get the same rows, radius and movable columns, and try to lower each row's margin. The
-Toolbox is given the best of three step sizes. It needs `pip install 'steadfair[bench]'`.
+Toolbox is given the best of three step sizes. It needs `pip install '.[bench]'`.
 """
 
 import time
