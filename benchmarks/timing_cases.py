@@ -14,10 +14,10 @@ import steadfair
 # Rows, inputs and groups. Each of the last three has ten times one of the second's.
 SHAPES = {
     "small": (500, 10, 2),
-    "base": (6_000, 10, 4),
-    "long": (60_000, 10, 4),
-    "wide": (6_000, 100, 4),
-    "groups": (6_000, 10, 40),
+    "base": (3_000, 10, 4),
+    "long": (30_000, 10, 4),
+    "wide": (3_000, 100, 4),
+    "groups": (3_000, 10, 40),
 }
 
 

@@ -187,7 +187,8 @@ class GateSearch:
         """For the guards too. If obstacles remain, each limit is loosened in turn."""
         pool = self._run(guarded=True)
         (best, model), without = self._trained(pool), {}
-        if not best.obstacles():
+        # With too few test rows for two limits, loosening one cannot bring a pass.
+        if not best.obstacles() or len(best.validation.too_tight) > 1:
             return Found(model, best.validation)
         for key in self.aim.limits.given():
             without[key] = _best(tried := self._run(True, key), key)
