@@ -10,7 +10,7 @@ from steadfair.models.kinds import Scorer
 from steadfair.nets.mlp import Layers, adam, forward, init_layers, to_scorer
 from steadfair.robust.problem import Fit, RobustProblem
 from steadfair.robust.reach import Norm
-from steadfair.robust.search import search_multipliers
+from steadfair.robust.search import best, judge, search_multipliers
 from steadfair.robust.settings import Recipe
 
 _BATCH = 256
@@ -126,10 +126,14 @@ def fit_neural(problem: RobustProblem, recipe: Recipe) -> Fit:
         stiffness /= max(float(np.abs(pull).sum()) / 2, 1e-6) ** 2
         return to_scorer(train(start, (*data, pulls), keys[2], rate=0.01, stiffness=stiffness))
 
-    found = search_multipliers(problem, to_scorer(start), partial(solve, 0.0))
-    if found.bound_met:
+    free = to_scorer(start)
+    found = search_multipliers(problem, free, partial(solve, 0.0))
+    if problem.max_gap is None:
         return found
-    # Multipliers alone can throw the gap from one side to the other. Its square holds it between
-    # them, but comes second, since a batch's estimate of a square is noisy.
-    held = search_multipliers(problem, to_scorer(start), partial(solve, _STIFFNESS))
-    return min(found, held, key=lambda each: each.gap)
+    halfway = (judge(problem, free).robust_accuracy + problem.constant_accuracy) / 2
+    if found.bound_met and found.robust_accuracy >= halfway:
+        return found
+    # Multipliers alone can throw the gap from one side to the other, and meet the bound only by a
+    # poor model or not at all. The gap's square holds it between them, but comes second, since a
+    # batch's estimate of a square is noisy.
+    return best(problem, [found, search_multipliers(problem, free, partial(solve, _STIFFNESS))])
