@@ -21,6 +21,7 @@ studies:
     new: {model: boosted_trees}
     methods: [naive, tuned, weighted, hold]
     metric: accuracy
+    max_gap: 0.02
     search: refine
     extra_weights: [0.5, 1, 2, 4]
   # A linear SVM is retrained on ten times the rows, as in the thesis.

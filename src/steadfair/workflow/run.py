@@ -26,16 +26,19 @@ PLAN_COPY_VARIABLE = "STEADFAIR_PLAN_COPY"  # `steadfair run --gate` asks for th
 _ONE_THREAD = ("OMP", "OPENBLAS", "MKL", "NUMBA", "VECLIB_MAXIMUM")
 
 
+def _short_name(file: Path, root: Path) -> str:
+    """For the page, which may be shared: it says nothing of the user's other folders."""
+    shipped = file.parent == root / "config"
+    base = root if shipped else Path.cwd() if file.is_relative_to(Path.cwd()) else file.parent
+    return str(file.relative_to(base))
+
+
 def plan_of(root: Path, files: Sequence[Path], overrides: Mapping[str, Any]) -> Plan:
     """`root` holds the Snakefile. Without `files`, `overrides` may be the whole config."""
     from steadfair.workflow.config import load_config
     from steadfair.workflow.plan import make_plan
 
-    here = Path.cwd()
-    names = [
-        str(f.relative_to(here)) if f.is_relative_to(here) else f.name
-        for f in map(Path.absolute, files)
-    ]
+    names = [_short_name(file.absolute(), root) for file in files]
     source = " + ".join([*names, *(["--config"] if files and overrides else [])])
     config = load_config(files, overrides)
     return make_plan(config, root / "workflow_scripts", source or "the Snakefile's config")
