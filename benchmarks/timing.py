@@ -98,6 +98,21 @@ def overhead() -> None:
         print(f"{words}: {seconds:.1f} processor seconds.")
 
 
+def slurm() -> None:
+    """Seconds on the clock for studies of one seed. It needs a Slurm cluster."""
+    table(*SHAPES["small"]).to_csv("small.csv", index=False)
+    update = FEATURES["weighted, linear SVM"].study | {"old": {"model": "logistic", "rows": 200}}
+    options = ["--profile", "profiles/slurm", *os.environ.get("SLURM_OPTIONS", "").split()]
+    for study in update, {"kind": "robust"}:
+        by_workflow(study, "small", False)
+        # Other resources replace the profile's, and with no `lanes` nothing is grouped.
+        for words, more in ("grouped", []), ("each job alone", ["--resources", "unused=1"]):
+            shutil.rmtree("results")
+            began = os.times().elapsed
+            timed([*STEADFAIR, "run", "config.yaml", *options, *more], False)
+            print(f"{study['kind']}, {words}: {os.times().elapsed - began:.0f} s.", flush=True)
+
+
 def demo() -> None:
     for cold, words in (True, "from cold caches"), (False, "again"):
         began = os.times().elapsed
@@ -107,7 +122,7 @@ def demo() -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", nargs="?", choices=["features", "overhead", "demo"])
+    parser.add_argument("part", nargs="?", choices=["features", "overhead", "demo", "slurm"])
     parser.add_argument("--only", nargs="+", choices=FEATURES, default=list(FEATURES))
     interfaces = ["Python", "command", "workflow"]
     parser.add_argument("--through", nargs="+", choices=interfaces, default=interfaces)
@@ -120,3 +135,5 @@ if __name__ == "__main__":
         for part in overhead, demo:
             if given.part in (None, part.__name__):
                 part()
+        if given.part == "slurm":
+            slurm()

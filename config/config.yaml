@@ -1,5 +1,4 @@
 # The demo that `make run` runs, on bundled data. docs/config.md explains every key.
-seeds: 2
 datasets:
   adult: {builtin: adult}
   adult-ordinal: {builtin: adult, encoding: ordinal}
