@@ -1,6 +1,6 @@
 # Table 3.3 of Buselli's thesis, at its full size: about 15 million fits for each data set and
 # Gaussian scenario. thesis-linear.yaml and thesis-gaussian.yaml are the parts that a laptop runs
-# in an hour or two. docs/results/thesis.md gives their results and cost.
+# in half an hour. docs/results/thesis.md gives their results.
 output: results/thesis
 seeds: 30
 datasets:
