@@ -17,6 +17,7 @@ from steadfair.models.costs import Search, Trial, fit_at
 from steadfair.trees.ensemble import Ensemble
 
 _HALVINGS = 3
+_MANY_GROUPS = 12
 
 
 @dataclass(frozen=True)
@@ -187,8 +188,10 @@ class GateSearch:
         """For the guards too. If obstacles remain, each limit is loosened in turn."""
         pool = self._run(guarded=True)
         (best, model), without = self._trained(pool), {}
-        # With too few test rows for two limits, loosening one cannot bring a pass.
-        if not best.obstacles() or len(best.validation.too_tight) > 1:
+        # Many groups make each search long. If they are too small for two limits, loosening one
+        # cannot bring a pass either.
+        many = sum(len(each.names) for each in self.search.stakes.sample.attributes) > _MANY_GROUPS
+        if not best.obstacles() or (many and len(best.validation.too_tight) > 1):
             return Found(model, best.validation)
         for key in self.aim.limits.given():
             without[key] = _best(tried := self._run(True, key), key)
