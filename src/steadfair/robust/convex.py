@@ -7,7 +7,7 @@ from scipy import sparse
 from steadfair.core.errors import InputError
 from steadfair.core.scorers import Linear
 from steadfair.robust.problem import Fit, RobustProblem
-from steadfair.robust.search import search_multipliers
+from steadfair.robust.search import judge, search_multipliers
 from steadfair.robust.settings import Recipe
 
 
@@ -69,4 +69,4 @@ def fit_convex(problem: RobustProblem, recipe: Recipe, start: Linear) -> Fit:
         last = convex_step(problem, recipe, pull, last)
         return last
 
-    return search_multipliers(problem, start, solve)
+    return search_multipliers(problem, judge(problem, start), solve)

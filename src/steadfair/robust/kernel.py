@@ -11,7 +11,7 @@ from steadfair.core.scorers import Kernel, gaussian_kernel
 from steadfair.robust.attack import attack
 from steadfair.robust.descent import bounded, descend, hinge, whitener
 from steadfair.robust.problem import Fit, RobustProblem
-from steadfair.robust.search import search_multipliers
+from steadfair.robust.search import judge, search_multipliers
 from steadfair.robust.settings import Recipe
 from steadfair.robust.smooth import Pullback, fit_smooth, robust_loss
 
@@ -140,4 +140,4 @@ def _fit_hinge(problem: RobustProblem, family: KernelFamily, theta: np.ndarray) 
         theta = descend(objective, theta, family.basis, steps=60)
         return family.scorer(theta)
 
-    return search_multipliers(problem, family.scorer(theta), solve)
+    return search_multipliers(problem, judge(problem, family.scorer(theta)), solve)

@@ -126,11 +126,11 @@ def fit_neural(problem: RobustProblem, recipe: Recipe) -> Fit:
         stiffness /= max(float(np.abs(pull).sum()) / 2, 1e-6) ** 2
         return to_scorer(train(start, (*data, pulls), keys[2], rate=0.01, stiffness=stiffness))
 
-    free = to_scorer(start)
+    free = judge(problem, to_scorer(start))
     found = search_multipliers(problem, free, partial(solve, 0.0))
     if problem.max_gap is None:
         return found
-    halfway = (judge(problem, free).robust_accuracy + problem.constant_accuracy) / 2
+    halfway = (free.robust_accuracy + problem.constant_accuracy) / 2
     if found.bound_met and found.robust_accuracy >= halfway:
         return found
     # Multipliers alone can throw the gap from one side to the other, and meet the bound only by a

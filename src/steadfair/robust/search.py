@@ -125,14 +125,14 @@ def _beyond(distance: np.ndarray, width: float) -> np.ndarray:
 
 
 def search_multipliers(
-    problem: RobustProblem, start: Scorer, solve: Callable[[np.ndarray], Scorer], rounds: int = 16
+    problem: RobustProblem, start: Fit, solve: Callable[[np.ndarray], Scorer], rounds: int = 16
 ) -> Fit:
     """Dual ascent on the counted rates, from the unbounded model `start`.
 
     A multiplier's sign says which side of the band its cell is on. It is reversed when the cell
     crosses over, which is the side condition of the thesis's constraint.
     """
-    fits = [judge(problem, start)]
+    fits = [start]
     if problem.max_gap is None or fits[0].bound_met:
         return best(problem, fits)
     pull, pace, width = np.zeros_like(problem.shares), 2.0, AIM * problem.max_gap
