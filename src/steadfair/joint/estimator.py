@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import ValidationError
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from steadfair.core.errors import InputError
 from steadfair.data.dataset import Table
@@ -26,13 +26,12 @@ from steadfair.metrics.checks import MAX_RATIO_DROP, Limits
 from steadfair.metrics.events import Metric
 from steadfair.models.arguments import check_choice, checked_number
 from steadfair.models.base import FairClassifier
-from steadfair.models.frames import dense
+from steadfair.models.frames import dense, learn_inputs
 from steadfair.models.kinds import Encoded
 from steadfair.robust.movable import by_name, read_reach
 from steadfair.robust.reach import Reach
 from steadfair.robust.threat import Wiring
-from steadfair.update.arguments import cutoff_rule
-from steadfair.update.frames import all_inputs, new_inputs
+from steadfair.update.arguments import check_old_model, cutoff_rule
 from steadfair.update.production import KeepsOldModel, Production
 
 
@@ -160,8 +159,7 @@ class JointFairClassifier(KeepsOldModel, FairClassifier):
     def _old_decisions(self, given: Sample[Any], y_old: Any, fold: np.ndarray) -> np.ndarray | None:
         if self.old_model is None and y_old is None:
             return None
-        if self.old_model is not None and not hasattr(self.old_model, "predict"):
-            raise InputError("old_model must be a model. Pass its predictions to fit, as y_old.")
+        check_old_model(self.old_model)
         accept = cutoff_rule(self.old_accept, "old_accept")
         old = Production(self.old_model, self._own_labels(), with_scores=False)
         classes = self._labels(np.array([False, True]))
@@ -210,8 +208,9 @@ class JointFairClassifier(KeepsOldModel, FairClassifier):
                 "A flip_gap is measured against the old model: give old_model or y_old."
             )
 
-        raw = all_inputs(given.X, self._input_names(), scaled=False)
-        encoder, sample = raw.encoder.coded(), given.with_inputs(raw.coded)
+        encoder, table = learn_inputs(given.X, self._input_names(), scaled=False)
+        encoder = encoder.coded()
+        sample = given.with_inputs(encoder.transform(table))
         wiring, codes = Wiring.of(encoder), encoder.holds("codes")
         reach = self._reach(sample.X, wiring, aim.limits.robust_gap is not None)
         known = by_name("monotone", self.monotone or {}, self._input_names())
@@ -240,9 +239,8 @@ class JointFairClassifier(KeepsOldModel, FairClassifier):
         return self.model_
 
     def _table(self, X: Any) -> Table:
-        X = validate_data(self, dense(self._inputs(X)), reset=False, skip_check_array=True)
-        table: Table = new_inputs(X, self._input_names(), self.model_.encoder).rows
-        return table
+        check_is_fitted(self)
+        return self._later_table(X, self.model_.encoder)
 
     def predict(self, X: Any) -> np.ndarray:
         table = self._table(X)

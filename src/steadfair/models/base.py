@@ -21,6 +21,7 @@ from steadfair.data.rows import check_same_rows, row_name
 from steadfair.data.sample import Sample
 from steadfair.data.text import canonical
 from steadfair.models.file import save_model
+from steadfair.models.frames import dense, later_rows
 from steadfair.models.kinds import Encoded
 from steadfair.models.protocol import Model
 from steadfair.models.saved import SavedModel
@@ -211,6 +212,11 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
         if not self._numeric_inputs:
             return X
         return validate_data(self, X, dtype=np.float64, reset=False)
+
+    def _later_table(self, X: Any, encoder: Encoder) -> Table:
+        """The same, for a model that encodes text and missing cells itself."""
+        X = validate_data(self, dense(self._inputs(X)), reset=False, skip_check_array=True)
+        return later_rows(X, self._input_names(), encoder)
 
     def _favours_second(self) -> bool:
         return bool(self.classes_[1] == self.favourable_)

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from steadfair.core.errors import InputError
 from steadfair.data.encoder import Encoder, Part
@@ -20,7 +20,7 @@ from steadfair.data.sample import Sample
 from steadfair.metrics.acceptance import STRATA
 from steadfair.models.arguments import check_choice, checked_number, checked_numbers
 from steadfair.models.base import FairClassifier
-from steadfair.models.frames import dense, later_rows, learn_inputs
+from steadfair.models.frames import dense, learn_inputs
 from steadfair.models.kinds import Encoded
 from steadfair.robust.fit import fit
 from steadfair.robust.methods import check_choices
@@ -254,10 +254,10 @@ class RobustFairClassifier(FairClassifier):
         return Encoded(self._encoder, self.scorer_)
 
     def _scores(self, X: Any) -> np.ndarray:
-        X = self._inputs(X)
         if not self._numeric_inputs:
-            X = validate_data(self, dense(X), reset=False, skip_check_array=True)
-            return self._model().outputs(later_rows(X, self._input_names(), self._encoder)).score
+            check_is_fitted(self)
+            return self._model().outputs(self._later_table(X, self._encoder)).score
+        X = self._inputs(X)
         if self.budgets is not None:
             means, scales = np.array([(p["mean"], p["scale"]) for p in self._encoder.parts]).T
             X = (X - means) / scales

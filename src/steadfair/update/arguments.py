@@ -25,9 +25,12 @@ def cutoff_rule(given: Any, name: str) -> Accept | None:
     return None if given is None else Accept.parse(given, name)
 
 
-def _check_models(estimator: Any, old_model: Any, method: str) -> None:
+def check_old_model(old_model: Any) -> None:
     if old_model is not None and not hasattr(old_model, "predict"):
         raise InputError("old_model must be a model. Pass its predictions to fit, as y_old.")
+
+
+def _check_estimator(estimator: Any, method: str) -> None:
     if isinstance(estimator, str):
         check_choice("estimator", estimator, MODELS)
     elif method in BOOSTS:
@@ -49,7 +52,8 @@ def checked_goal(given: Mapping[str, Any]) -> Goal:
     checked_number("folds", given["folds"], 2, 100, Integral)
     if given["audit_rows"] is not None:
         checked_number("audit_rows", given["audit_rows"], 1)
-    _check_models(given["estimator"], given["old_model"], given["method"])
+    check_old_model(given["old_model"])
+    _check_estimator(given["estimator"], given["method"])
     select = _select(given["keep_gain"], given["tolerance"])
     limits = Limits(**{name: given[name] for name in _LIMITS})
     metric = Metric(given["metric"], limits.cost_ratio)
